@@ -1,0 +1,1 @@
+"""Find the strangest rows of a real table, and say why."""

@@ -1,0 +1,1 @@
+"""Exact neighbour search over numbers, categories and blanks."""

@@ -1,0 +1,1 @@
+"""Findings, and their forms: words, tables, JSON and CSV."""
