@@ -1,0 +1,1 @@
+"""Methods that judge a row by its distance from other rows."""

@@ -1,0 +1,36 @@
+"""The list of methods. A method's file is imported only when it is asked for."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from farout.runtime.errors import unknown_name
+
+if TYPE_CHECKING:
+    from farout.methods.base import Method
+
+DEFAULT_METHOD = "knn"
+
+# Name: family folder, then class. The file is named after the method.
+METHODS = {
+    "knn": ("proximity", "KNN"),
+}
+
+
+def method_class(name: str) -> type["Method"]:
+    key = str(name).casefold()
+    if key not in METHODS:
+        raise unknown_name("method", name, METHODS)
+    family, class_name = METHODS[key]
+    found: type[Method] = getattr(import_module(f"farout.methods.{family}.{key}"), class_name)
+    return found
+
+
+def make_method(name: str, settings: dict[str, Any]) -> "Method":
+    """An unfitted method. Settings may be text, as from the command line."""
+    from farout.methods.parameters import parameters_of
+
+    method = method_class(name)
+    for setting in settings:
+        if setting not in parameters_of(method):
+            raise unknown_name(f"{name} parameter", setting, parameters_of(method))
+    return method(**settings)
