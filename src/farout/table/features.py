@@ -1,25 +1,33 @@
 """Features: the numbers and category codes that stand for a table's columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from farout.runtime.arrays import Floats, Ints
-from farout.table.model import Column, Table
+from farout.table import rhythm
+from farout.table.categories import label_key
+from farout.table.model import Column, Spelling, Table
 
 Part = Literal["value", "time", "hour", "weekday", "word"]
 
 UNSEEN = -1
 
+# Rows spread evenly over a period, a day or a week, so distance along it is mostly noise. Such a
+# part gets a light weight, which still lets a date that is years out stand far from the rest.
+_EVEN_WEIGHT = 0.1
+_HOUR_WEIGHT = 0.5
+_YEAR = 366 * rhythm.DAY
+
 
 @dataclass(frozen=True)
-class Feature:
+class Feature(Spelling):
     """One column of a matrix, and the part of the user's column that it comes from.
 
-    A date gives its `time` in seconds since 1970, its `hour` and its `weekday`. `word` marks
-    the cells of a number column that hold text.
+    A date gives its `time` in seconds since 1970, its `hour` and its `weekday` (a category).
+    `word` is 1 in the cells of a number or date column that hold text, whose value is blank.
     """
 
     column: str
@@ -27,6 +35,12 @@ class Feature:
     weight: float = 1.0
     labels: tuple[str | None, ...] | None = None  # By code, commonest first; None is a blank.
     unit: float = 1.0  # Stored number = value x unit. It is 1 unless squares would overflow.
+    # A column that held no text in fitting has no `word`. Text in a new row takes this value.
+    stand_in: float | None = field(default=None, repr=False)
+    period: tuple[float, float] | None = field(default=None, repr=False)  # Fitted times.
+    timed: bool = field(default=False, repr=False)  # Whether `time` has a time of day.
+    day_start: float = field(default=0.0, repr=False)  # `hour` runs from here up to 24 more.
+    day_codes: tuple[int, ...] = field(default=(), repr=False)  # Monday to Sunday, then a blank.
 
     @property
     def is_category(self) -> bool:
@@ -37,7 +51,13 @@ def features_of(table: Table, column: Column, weight: float) -> list[Feature]:
     """The features that stand for a column."""
     if column.kind == "category":
         return [Feature(column.name, weight=weight, labels=_labels(table.series(column.name)))]
-    return [Feature(column.name, "time" if column.kind == "datetime" else "value", weight)]
+    if isinstance(table.values, np.ndarray):
+        return [Feature(column.name, weight=weight)]
+    of_kind = _date_features if column.kind == "datetime" else _number_features
+    features = of_kind(table.series(column.name), column, weight)
+    if table.words(column.name) is None:
+        return features
+    return [*features, Feature(column.name, "word", weight)]
 
 
 def numbers_of(table: Table, features: list[Feature]) -> Floats:
@@ -48,27 +68,120 @@ def numbers_of(table: Table, features: list[Feature]) -> Floats:
         return table.values if wanted == list(position.values()) else table.values[:, wanted]
     if not features:
         return np.empty((len(table), 0))
-    columns = (_number(feature).alias(str(index)) for index, feature in enumerate(features))
-    return table.values.select(columns).to_numpy(order="c")
+    marked = {feature.column for feature in features if feature.part == "word"}
+    columns = {
+        str(index): _number(table, feature, feature.column in marked)
+        for index, feature in enumerate(features)
+    }
+    return pl.DataFrame(columns).to_numpy(order="c")
 
 
 def codes_of(table: Table, feature: Feature) -> Ints:
     """A category's code in every row, or UNSEEN for a value that was not there in fitting."""
     assert feature.labels is not None
-    named = {label: code for code, label in enumerate(feature.labels) if label is not None}
-    blank = feature.labels.index(None) if None in feature.labels else UNSEEN
-    text = table.series(feature.column).cast(pl.String)
-    codes = text.replace_strict(named, default=UNSEEN, return_dtype=pl.Int32)
-    return np.where(text.is_null().to_numpy(), blank, codes.to_numpy())
+    values = table.series(feature.column)
+    if feature.part == "weekday":
+        return np.array(feature.day_codes)[rhythm.weekdays_of(rhythm.seconds_of(values))]
+    text = values.cast(pl.String)
+    code_of = {label: code for code, label in enumerate(feature.labels)}
+    blank = code_of.pop(None, UNSEEN)
+    present = text.unique().drop_nulls()
+    labels = present.to_list()
+    if not all(label in code_of for label in labels):
+        yes_no = table.column(feature.column).yes_no
+        by_key = {label_key(str(label), yes_no): code for label, code in code_of.items()}
+        code_of = {label: by_key.get(label_key(label, yes_no), UNSEEN) for label in labels}
+    codes = np.array([*(code_of[label] for label in labels), blank], np.int32)
+    positions = text.cast(pl.Enum(present)).to_physical().cast(pl.Int32)
+    return codes[(positions.fill_null(-1) if text.has_nulls() else positions).to_numpy()]
 
 
-def _number(feature: Feature) -> pl.Expr:
-    values = pl.col(feature.column)
-    if feature.part == "time":
-        return values.cast(pl.Datetime("us")).dt.epoch("us") / 1e6
-    return values.cast(pl.Float64)
+def _number_features(values: pl.Series, column: Column, weight: float) -> list[Feature]:
+    low, high = (float(end or 0) for end in (values.min(), values.max()))  # type: ignore[arg-type]
+    return [
+        Feature(
+            column.name,
+            weight=weight,
+            stand_in=_far_beyond(low, high, abs(high) or 1.0),
+            prefix=column.prefix,
+            suffix=column.suffix,
+            decimal=column.decimal,
+            thousands=column.thousands,
+        )
+    ]
+
+
+def _date_features(values: pl.Series, column: Column, weight: float) -> list[Feature]:
+    name, all_seconds = column.name, rhythm.seconds_of(values)
+    seconds = all_seconds[~np.isnan(all_seconds)]
+    if not len(seconds):
+        return []
+    day_start, has_quiet_hours = rhythm.daily_rhythm(seconds)
+    if values.dtype == pl.Time:
+        return [Feature(name, "hour", weight, day_start=day_start)]
+    first, last = float(seconds.min()), float(seconds.max())
+    hours = rhythm.hours_of(seconds, 0)
+    features = [
+        Feature(
+            name,
+            "time",
+            weight * _EVEN_WEIGHT,
+            stand_in=_far_beyond(first, last, _YEAR),
+            period=(first, last),
+            timed=bool(hours.any()),
+        )
+    ]
+    # Within a single day, the hour would only repeat the time.
+    if hours.min() < hours.max() and last - first > rhythm.DAY:
+        share = _HOUR_WEIGHT if has_quiet_hours else _EVEN_WEIGHT
+        features.append(Feature(name, "hour", weight * share, day_start=day_start))
+    if rhythm.shows_weeks(seconds):
+        features.append(_weekday_feature(name, rhythm.weekdays_of(all_seconds), weight))
+    return features
+
+
+def _weekday_feature(name: str, weekdays: Ints, weight: float) -> Feature:
+    groups = rhythm.weekday_groups(weekdays)
+    code_of = {day: code for code, days in enumerate(groups) for day in days}
+    all_days_busy = sum(days != [7] for days in groups) == 7
+    return Feature(
+        name,
+        "weekday",
+        weight * _EVEN_WEIGHT if all_days_busy else weight,
+        labels=tuple(map(rhythm.name_days, groups)),
+        day_codes=tuple(code_of.get(day, UNSEEN) for day in range(8)),
+    )
+
+
+def _far_beyond(low: float, high: float, span_if_constant: float) -> float:
+    return min(high + 10 * (high - low or span_if_constant), 1e300)
+
+
+def _number(table: Table, feature: Feature, has_word_feature: bool) -> pl.Series:
+    values, words = table.series(feature.column), table.words(feature.column)
+    if feature.part == "word":
+        marks = np.zeros(len(table)) if words is None else words.is_not_null()
+        return pl.Series(marks).cast(pl.Float64)
+    if feature.part == "hour":
+        return pl.Series(rhythm.hours_of(rhythm.seconds_of(values), feature.day_start))
+    if feature.period is not None:
+        values = pl.Series(_within_period(rhythm.seconds_of(values), *feature.period))
+    values = values.cast(pl.Float64)
+    if words is None or has_word_feature or feature.stand_in is None:
+        return values
+    return values.set(words.is_not_null(), feature.stand_in)
+
+
+def _within_period(seconds: Floats, first: float, last: float) -> Floats:
+    """Next month's rows are not strange for being next month's: they count as the period's end.
+
+    Only a date further out than a year, and than the period is long, keeps its distance.
+    """
+    nearest = np.clip(seconds, first, last)
+    return np.where(np.abs(seconds - nearest) <= max(last - first, _YEAR), nearest, seconds)
 
 
 def _labels(values: pl.Series) -> tuple[str | None, ...]:
-    counts = values.cast(pl.String).rename("label").value_counts()
-    return tuple(counts.sort("count", "label", descending=[True, False])["label"])
+    counts = values.cast(pl.String).alias("label").value_counts().rows()
+    counts.sort(key=lambda pair: (-pair[1], label_key(pair[0] or ""), pair[0] or ""))
+    return tuple(label for label, _ in counts)
