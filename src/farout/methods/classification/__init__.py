@@ -1,0 +1,1 @@
+"""Methods that learn a boundary, from normal rows or from labels."""

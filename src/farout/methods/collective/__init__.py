@@ -1,0 +1,1 @@
+"""Methods whose findings are sets of rows."""

@@ -1,0 +1,1 @@
+"""Methods that judge a value by what is usual in its context."""

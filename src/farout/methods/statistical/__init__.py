@@ -1,0 +1,1 @@
+"""Methods that judge a row by a model of the columns' distributions."""
