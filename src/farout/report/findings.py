@@ -1,28 +1,189 @@
-"""The result of a search."""
+"""The result of a search. Reasons, values and the rest are worked out when first asked for."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import InitVar, dataclass
+from functools import cached_property
+from typing import Any, overload
 
 import numpy as np
 
 from farout.methods.evidence import Finding
 from farout.methods.model import Model
+from farout.report import export
+from farout.report.frames import Library
+from farout.report.outlier import Outlier, cells_of
+from farout.report.reasons import Reason, Wording
 from farout.runtime.arrays import Floats, Ints
 from farout.table.matrix import Matrix
+from farout.table.model import Table
+from farout.table.writing import printable
+
+_ROWS_IN_REPR = 10
+_NO_ROWS = np.empty(0, np.int64)
 
 
-@dataclass(eq=False)
-class Findings:
-    """The strangest rows of a table, strangest first."""
+@dataclass(eq=False, repr=False)
+class Findings(Sequence[Outlier]):
+    """The strangest rows of a table, strangest first.
+
+    Each attribute has one entry for each finding; indexing or iterating gives an `Outlier` with
+    all that is known of one. Rows are positions from 0. JSON and CSV count them from 1.
+
+    >>> import farout
+    >>> findings = farout.find([[1.0], [2.0], [3.0], [50.0]], n=1, method="knn", k=2)
+    >>> findings.rows.tolist(), findings[0].why
+    ([3], 'x0 is 50; its neighbours have 2 to 3')
+    """
 
     model: Model
     data: Matrix
     fitted: Matrix | None
     found: list[Finding]
+    given: InitVar[Any] = None  # What the caller passed, for the kind of frame to hand back.
+
+    def __post_init__(self, given: Any) -> None:
+        self._library = Library.of(given)
+
+    @property
+    def table(self) -> Table:
+        """The table that was searched."""
+        assert self.data.table is not None
+        return self.data.table
+
+    @property
+    def method(self) -> str:
+        return self.model.name
 
     @property
     def rows(self) -> Ints:
+        """Each finding's row, or the first row of a set."""
         return np.array([finding.row for finding in self.found], np.int64)
 
     @property
     def scores(self) -> Floats:
+        """Higher is stranger."""
         return np.array([finding.score for finding in self.found], np.float64)
+
+    @property
+    def members(self) -> list[Ints]:
+        """All the rows of each finding: several for a group or a stretch of time, else one."""
+        return [np.array([f.row]) if f.members is None else f.members for f in self.found]
+
+    @property
+    def neighbors(self) -> list[Ints]:
+        """The nearest fitted rows, nearest first. Empty for a method that has no neighbours."""
+        nearest = (finding.explanation.neighbors for finding in self.found)
+        return [_NO_ROWS if rows is None else rows for rows in nearest]
+
+    @cached_property
+    def ids(self) -> list[Any]:
+        """Each row's value in the id column, or None where the table has none."""
+        name = self.table.id_column
+        return self.table.series(name)[self.rows].to_list() if name else [None] * len(self)
+
+    @cached_property
+    def reasons(self) -> list[list[Reason]]:
+        """Each finding's reasons, largest first."""
+        word = self._wording.reasons
+        return [word(finding.row, finding.explanation) for finding in self.found]
+
+    @cached_property
+    def contributions(self) -> list[dict[str, float]]:
+        """Each column's part in each score, largest first."""
+        return [self._wording.contributions(finding.explanation) for finding in self.found]
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed in reading the data, and what the method chose."""
+        return notes_on(self.model, self.data, self.fitted)
+
+    @cached_property
+    def _wording(self) -> Wording:
+        return Wording(self.data)
+
+    @cached_property
+    def _outliers(self) -> list[Outlier]:
+        rows, neighbors = self.rows, self.neighbors
+        unknown = [None] * len(self)
+        lines, files = self.table.lines(rows) or unknown, self.table.files(rows) or unknown
+        values = cells_of(self.table, rows)
+        return [
+            Outlier(
+                rank=i + 1,
+                row=finding.row,
+                members=finding.members,
+                line=lines[i],
+                file=files[i],
+                id=self.ids[i],
+                score=finding.score,
+                summary=finding.explanation.summary,
+                reasons=self.reasons[i],
+                contributions=self.contributions[i],
+                neighbors=neighbors[i],
+                values=values[i],
+            )
+            for i, finding in enumerate(self.found)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+    def __iter__(self) -> Iterator[Outlier]:
+        return iter(self._outliers)
+
+    @overload
+    def __getitem__(self, index: int) -> Outlier: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Findings": ...
+    def __getitem__(self, index: int | slice) -> "Outlier | Findings":
+        if not isinstance(index, slice):
+            return self._outliers[index]
+        part = Findings(self.model, self.data, self.fitted, self.found[index])
+        part._library = self._library
+        return part
+
+    def __repr__(self) -> str:
+        lines = [f"Findings: {len(self):,} among {len(self.data):,} rows, by {self.method}"]
+        for outlier in self[:_ROWS_IN_REPR]:
+            label = "" if outlier.id is None else f" ({outlier.id})"
+            where = f"{outlier.place(first=0)}{label}"
+            lines.append(
+                f"{outlier.rank:3}. {where}, score {outlier.score:.4g}: {outlier.headline}"
+            )
+        if len(self) > _ROWS_IN_REPR:
+            lines.append(f"... and {len(self) - _ROWS_IN_REPR:,} more")
+        return "\n".join(map(printable, lines))
+
+    def to_frame(self) -> Any:
+        """One row for each finding: rank, row, score, reasons, and then the row's own values.
+
+        The frame is of the caller's library, or Polars for a path or an array.
+        """
+        return self._library.convert(export.as_frame(self), self.rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings as plain values, as `--format json` gives them."""
+        return export.as_dict(self)
+
+    def to_json(self) -> str:
+        """The text that `--format json` prints."""
+        return export.as_json(self)
+
+    def to_csv(self) -> str:
+        """The text that `--format csv` prints."""
+        return export.as_csv(self)
+
+
+def explain_chosen(
+    model: Model, data: Matrix, fitted: Matrix | None, rows: Ints, scores: Floats, given: Any = None
+) -> Findings:
+    """Any rows with their reasons, in the order given. `scores` are those of the rows."""
+    found = model.method.findings(data, rows, scores) if len(rows) else []
+    return Findings(model, data, fitted, found, given)
+
+
+def notes_on(model: Model, data: Matrix, fitted: Matrix | None) -> list[str]:
+    """The notes of the scored table, of the fitted one if it is another, and of the method."""
+    tables = [each.table for each in (data, fitted) if each is not None and each.table is not None]
+    notes = [note for table in tables for note in table.notes]
+    return list(dict.fromkeys([*notes, *model.method.notes()]))
