@@ -17,12 +17,11 @@ def rough_bounds(tree: Tree, layout: Layout, k: int, power: int) -> Floats:
     """For each site, a rough score that its true one cannot exceed."""
     bounds = np.empty(tree.first_site[-1], np.float32)
     leaves, columns, _ = tree.tiles.shape
-    slots = np.arange(TILE)
+    slots, origin = np.arange(TILE), np.zeros((columns, TILE), np.float32)
 
     def bound_block(start: int, stop: int) -> None:
-        queries = np.zeros((TILE, columns), np.float32)
         totals, best = aligned((TILE, TILE)), aligned((k + 1, TILE))
-        _bound(tree, layout, power, start, stop, queries, slots, totals, best, bounds)
+        _bound(tree, layout, power, start, stop, origin, slots, totals, best, bounds)
 
     affordable = _BLOCK_OPERATIONS // ((columns + k) * (1 + k // 32))
     run_blocks(bound_block, leaves, min(max(leaves // 4, 16), affordable), "Bounding")
@@ -36,7 +35,7 @@ def _bound(
     power: int,
     start: int,
     stop: int,
-    queries: Floats,
+    origin: Floats,
     slots: Ints,
     totals: Floats,
     best: Floats,
@@ -48,14 +47,10 @@ def _bound(
         tile = tree.tiles[leaf]
         for i in range(k + 1):
             store(best, i * TILE, fill(np.inf, TILE))
-        low, high = _leaves_around(first_site, leaf, 2 * k + 8)
+        low, high = _leaves_around(first_site, leaf, 3 * k + 8)
         for other in range(low, high):
             count = first_site[other + 1] - first_site[other]
-            source = tree.tiles[other]
-            for j in range(len(tile)):
-                for lane in range(TILE):
-                    queries[lane, j] = source[j, lane]
-            measure(tile, layout, queries, slots, count, totals)
+            measure(tile, layout, tree.tiles[other], slots, count, totals)
             _keep_least(totals, count, best)
 
         score = _lengths(layout, load(best, k * TILE, TILE))
@@ -65,9 +60,7 @@ def _bound(
                 rough = load(best, i * TILE, TILE)
                 score = score + (rough if power == 2 else _lengths(layout, rough))
             score = root(score * (1 / k)) if power == 2 else score * (1 / k)
-        for j in range(len(tile)):
-            queries[0, j] = 0
-        measure(tile, layout, queries, slots, np.int64(1), totals)  # From the origin.
+        measure(tile, layout, origin, slots, np.int64(1), totals)
         slack = _lengths(layout, load(totals, 0, TILE)) * SLACK_PER_LENGTH + LEAST_SLACK
         store(totals, 0, (score + slack) * (1 + layout.blur + (k + 8) * 2.0**-23))
         out = bounds[first_site[leaf] : first_site[leaf + 1]]
@@ -88,9 +81,14 @@ def _leaves_around(first_site: Ints, leaf: int, wanted: int) -> tuple[int, int]:
 
 @routine(inline=True)
 def _keep_least(totals: Floats, count: int, best: Floats) -> None:
-    """Sink each row of totals through the sorted rows of `best`, in all lanes at once."""
-    for row in range(count):
-        sinking = load(totals, row * TILE, TILE)
+    """Sink totals through the sorted rows of `best`, in all lanes at once.
+
+    Only the lesser of each two sinks. That halves the work, and loosens the bound very little.
+    """
+    for row in range((count + 1) // 2):
+        sinking = least(
+            load(totals, row * TILE, TILE), load(totals, (count - 1 - row) * TILE, TILE)
+        )
         for i in range(len(best)):
             held = load(best, i * TILE, TILE)
             store(best, i * TILE, least(held, sinking))

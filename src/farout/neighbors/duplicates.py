@@ -4,11 +4,12 @@ from functools import cache
 
 import numpy as np
 
-from farout.neighbors.exact import Points
+from farout.neighbors.exact import Points, prefetch_row
 from farout.runtime.arrays import Ints, frozen
 from farout.runtime.kernel import kernel, routine
 
 _EMPTY = -1
+_AHEAD = 24
 _STAND_IN_FOR_BLANK = -1.2345678912345e-271
 
 
@@ -36,6 +37,7 @@ def _multipliers(columns: int) -> Ints:
 def _hash(points: Points, rows: Ints, multipliers: Ints, hashes: Ints) -> None:
     width, half = points.numbers.shape[1], np.uint64(32)
     for i in range(len(rows)):
+        prefetch_row(points, rows[min(i + _AHEAD, len(rows) - 1)])
         row, mixed = np.uint32(rows[i]), np.uint64(0)
         for j in range(width):
             value = np.float64(points.numbers[row, j]) + 0.0  # Adding turns -0.0 into 0.0.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from farout.neighbors.lanes import prefetch
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.kernel import routine
 
@@ -12,6 +13,8 @@ from farout.runtime.kernel import routine
 AS_IT_IS, SQUARE_ROOT, ARC = range(3)
 
 EARTH_RADIUS_KM = 6371.0088
+
+_PREFETCHED = 128
 
 
 class Points(NamedTuple):
@@ -32,6 +35,18 @@ class Formula(NamedTuple):
     charge: Floats
     squared: bool
     ending: int
+
+
+@routine(inline=True)
+def prefetch_row(points: Points, row: int) -> None:
+    """Rows are visited in tree order, which the processor cannot foresee."""
+    width, categories = points.numbers.shape[1], points.codes.shape[1]
+    for j in range(0, min(width, _PREFETCHED), 64 // points.numbers.itemsize):
+        prefetch(points.numbers, row * width + j)
+    prefetch(points.numbers, row * width + width - 1)
+    if categories:
+        prefetch(points.codes, row * categories)
+        prefetch(points.codes, row * categories + categories - 1)
 
 
 @routine(reorder=True)

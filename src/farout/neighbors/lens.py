@@ -62,17 +62,33 @@ def coordinate(lens: Lens, points: Points, row: int, column: int) -> float:
     return (points.numbers[row, column] - lens.origin[column]) * lens.gain[column]
 
 
+@routine
+def gather_coordinates(points: Points, lens: Lens, rows: Ints, column: int, out: Floats) -> None:
+    """One coordinate of some fitted rows."""
+    width = points.numbers.shape[1]
+    if column < width:
+        values, origin, gain = points.numbers[:, column], lens.origin[column], lens.gain[column]
+        for i in range(len(rows)):
+            out[i] = (values[np.uint32(rows[i])] - origin) * gain
+    else:
+        codes = points.codes[:, column - width]
+        for i in range(len(rows)):
+            out[i] = codes[np.uint32(rows[i])]
+
+
 @routine(inline=True)
-def place_query(lens: Lens, layout: Layout, points: Points, row: int, out: Floats) -> float:
-    """Write a row's coordinates, and return its slack."""
+def place_query(
+    lens: Lens, layout: Layout, points: Points, row: int, tile: Floats, lane: int
+) -> float:
+    """Write a row's coordinates into one lane of a tile, and return its slack."""
     total = 0.0
     for j in range(layout.numbers):
         value = coordinate(lens, points, row, j)
         size = abs(value) if value == value else 0.0
-        out[lens.place[j]] = value if size < _EDGE else _EDGE
+        tile[np.uint64(lens.place[j]), lane] = value if size < _EDGE else _EDGE
         total += size * size if layout.squared else size
     for j in range(points.codes.shape[1]):
-        out[layout.numbers + j] = points.codes[row, j]
+        tile[layout.numbers + j, lane] = points.codes[row, j]
     length = length_of(layout, total)
     return length * SLACK_PER_LENGTH + LEAST_SLACK if length < _EDGE else np.inf
 

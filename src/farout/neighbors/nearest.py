@@ -15,6 +15,7 @@ from farout.neighbors.exact import (
     Points,
     distance_from_total,
     exact_total,
+    prefetch_row,
 )
 from farout.neighbors.lanes import (
     LIST,
@@ -245,6 +246,8 @@ def _settle(
             noted[np.uint64(inside)] = noted[i]
             inside += lists.noted_totals[slot, i] <= limit[slot]
         lists.noted[slot] = 0
+        for i in range(inside):
+            prefetch_row(fitted.points, site_rows[noted[i]])
         filled = 0
         while filled < len(sites) and sites[filled] != NO_SITE:
             filled += 1

@@ -22,7 +22,7 @@ from farout.neighbors.lanes import (
     store,
     where_blank,
 )
-from farout.neighbors.lens import Layout, Lens, coordinate
+from farout.neighbors.lens import Layout, Lens, coordinate, gather_coordinates
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.kernel import kernel, routine
 
@@ -75,7 +75,8 @@ def _cut(
         left = 0
         if len(run) > longest:
             column = _most_varied(points, lens, charge, run, variation)
-            _gather_keys(points, lens, run, column, keys)
+            gather_coordinates(points, lens, run, column, keys)
+            store(keys, len(run), fill(np.nan, TILE))  # Whole tiles are read; NaN never counts.
             pivot, left = _choose_cut(keys, len(run), by_value)
             _partition(run, keys, pivot, spare)
         if left:
@@ -116,18 +117,6 @@ def _most_varied(points: Points, lens: Lens, charge: Floats, run: Ints, variatio
 
 
 @routine
-def _gather_keys(points: Points, lens: Lens, run: Ints, column: int, keys: Floats) -> None:
-    width = points.numbers.shape[1]
-    if column < width:
-        for i in range(len(run)):
-            keys[i] = coordinate(lens, points, np.uint32(run[i]), column)
-    else:
-        for i in range(len(run)):
-            keys[i] = points.codes[np.uint32(run[i]), column - width]
-    store(keys, len(run), fill(np.nan, TILE))  # Whole tiles are read, and no count includes NaN.
-
-
-@routine
 def _choose_cut(keys: Floats, size: int, by_value: bool) -> tuple[float, int]:
     """The key up to which rows go left, and where to cut after moving them; 0 for no cut."""
     lows, highs, sums = fill(np.inf, TILE), fill(-np.inf, TILE), fill(0, TILE)
@@ -156,6 +145,8 @@ def _choose_cut(keys: Floats, size: int, by_value: bool) -> tuple[float, int]:
         below = _count_up_to(keys, size, pivot)
 
     # Equal keys straddle the target. Take the nearer side of them, if it is not lopsided.
+    if size <= 2 * TILE:
+        least_side = max(least_side, size - TILE)
     low_fits, high_fits = below_low >= least_side, below_high <= size - least_side
     if low_fits and (not high_fits or target - below_low <= below_high - target):
         return low, below_low

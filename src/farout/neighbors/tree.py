@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from farout.neighbors.duplicates import collapse
-from farout.neighbors.exact import Points
+from farout.neighbors.exact import Points, prefetch_row
 from farout.neighbors.lanes import (
     TILE,
     fill,
@@ -20,7 +20,7 @@ from farout.neighbors.lanes import (
     least_lane,
     load,
 )
-from farout.neighbors.lens import Layout, Lens, coordinate
+from farout.neighbors.lens import Layout, Lens, gather_coordinates
 from farout.neighbors.splitting import Runs, cut_into_runs
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.blocks import run_blocks, run_tasks
@@ -125,16 +125,17 @@ def _sort_into_leaves(points: Points, lens: Lens, layout: Layout) -> tuple[Sites
 def _pack(
     points: Points, lens: Lens, rows: Ints, first_site: Ints, tiles: Floats, boxes: Floats
 ) -> None:
-    """Fill tiles and find their boxes. Spare lanes repeat the last row."""
-    width = points.numbers.shape[1]
+    """Fill tiles and find their boxes. Spare lanes repeat the first row."""
     for leaf in range(len(tiles)):
-        tile = tiles[leaf]
-        for lane in range(TILE):
-            row = np.uint32(rows[min(first_site[leaf] + lane, first_site[leaf + 1] - 1)])
-            for j in range(width):
-                tile[np.uint64(lens.place[j]), lane] = coordinate(lens, points, row, j)
-            for j in range(points.codes.shape[1]):
-                tile[width + j, lane] = points.codes[row, j]
+        tile, start, stop = tiles[leaf], first_site[leaf], first_site[leaf + 1]
+        for site in range(stop, min(stop + stop - start, len(rows))):
+            prefetch_row(points, rows[site])
+        members = rows[start:stop]
+        for column in range(len(tile)):
+            j = lens.place[column]
+            gather_coordinates(points, lens, members, column, tile[j])
+            for lane in range(len(members), TILE):
+                tile[j, lane] = tile[j, 0]
         for j in range(len(tile)):
             values = load(tile, j * TILE, TILE)
             boxes[leaf, j, LOW] = least_lane(least(values, fill(np.inf, TILE)))

@@ -48,7 +48,7 @@ _SIZE, _CLIMBED, _NEXT_SLOT = range(3)
 class Walk(NamedTuple):
     """One thread's scratch space. A query's place in its group is called its slot."""
 
-    queries: Floats  # Slot, coordinate.
+    queries: Floats  # Coordinate, slot: a tile of its own.
     slack: Floats
     limit: Floats  # The rough total beyond which a query has no interest.
     totals: Floats  # Member, lane: from the members to the rows of the present leaf.
@@ -60,7 +60,7 @@ class Walk(NamedTuple):
 
 def new_walk(tree: Tree) -> Walk:
     return Walk(
-        np.empty((GROUP, tree.tiles.shape[1]), np.float32),
+        np.empty((tree.tiles.shape[1], GROUP), np.float32),
         np.empty(GROUP),
         np.empty(GROUP, np.float32),
         aligned((GROUP, TILE)),
@@ -85,7 +85,7 @@ def start_walk(
             and _fills_a_leaf(homes, first + size)
         ):
             break
-        walk.slack[size] = place_query(lens, layout, points, rows[first + size], walk.queries[size])
+        walk.slack[size] = place_query(lens, layout, points, rows[first + size], walk.queries, size)
         walk.limit[size] = np.inf
         walk.homes[0, size], walk.homes[1, size] = home, -1
         size += 1
@@ -171,7 +171,7 @@ def _enter(tree: Tree, layout: Layout, walk: Walk, level: int) -> None:
     ranks, reached = fill(0, TILE), 0
     for i in range(members[_COUNT]):
         slot = members[i]
-        _measure_boxes(tree.boxes[inner], layout, walk.queries[slot], gaps[slot])
+        _measure_boxes(tree.boxes[inner], layout, walk.queries[:, slot], gaps[slot])
         lanes = load(gaps, slot * TILE, TILE)
         ranks = ranks + lanes
         reached |= lanes <= walk.limit[slot]
@@ -210,8 +210,8 @@ def measure(
     `members` must hold valid slots up to the next multiple of four.
     """
     for i in range(0, count, _TOGETHER):
-        a, b = queries[members[i]], queries[members[i + 1]]
-        c, d = queries[members[i + 2]], queries[members[i + 3]]
+        a, b = queries[:, members[i]], queries[:, members[i + 1]]
+        c, d = queries[:, members[i + 2]], queries[:, members[i + 3]]
         for strip in range(0, TILE, STRIP):
             to_a = to_b = to_c = to_d = fill(0, STRIP)
             for j in range(layout.plain):
@@ -256,9 +256,9 @@ def find_homes(
     tree: Tree, lens: Lens, layout: Layout, walk: Walk, points: Points, first: int, homes: Ints
 ) -> None:
     """For rows from `first` on, the leaf reached by always entering the nearest box."""
-    query, gaps = walk.queries[0], walk.totals[0]
+    query, gaps = walk.queries[:, 0], walk.totals[0]
     for i in range(len(homes)):
-        place_query(lens, layout, points, first + i, query)
+        place_query(lens, layout, points, first + i, walk.queries, np.int64(0))
         node = len(tree.parent)
         while node >= len(tree.tiles):
             inner = node - len(tree.tiles)
