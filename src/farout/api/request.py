@@ -1,0 +1,164 @@
+"""From what the caller asked for to a model, and the rows to judge with it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from farout.methods.model import Model, fit_model
+from farout.methods.parameters import parameters_of
+from farout.methods.registry import DEFAULT_METHOD, method_class
+from farout.runtime.errors import FaroutError
+from farout.table.encoding import Scale
+from farout.table.load import load_table
+from farout.table.matrix import Matrix
+from farout.table.model import Kind, ReadOptions
+
+ColumnName = str | int
+ColumnNames = ColumnName | Iterable[ColumnName]
+
+_CUT_SETTINGS = ("contamination", "threshold")
+
+
+@dataclass(slots=True)
+class Request:
+    """The arguments that `find` and `score` share. `params` are the method's own."""
+
+    method: str = DEFAULT_METHOD
+    params: dict[str, Any] = field(default_factory=dict)
+    reference: Any = None
+    model: Any = None
+    context: ColumnNames | None = None
+    ignore: ColumnNames | None = None
+    weights: Mapping[Any, float] | None = None
+    scale: Scale | None = None
+    seed: int = 0
+    id: ColumnName | None = None
+    kinds: Mapping[Any, Kind] | None = None
+    sheet: str | None = None
+    day_first: bool | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        self.day_first = self.params.pop("day_first", self.day_first)
+        self.decimal = self.params.pop("decimal", self.decimal)
+
+    @classmethod
+    def of(cls, **arguments: Any) -> "Request":
+        """Sort keyword arguments into those above and the method's parameters."""
+        known = [name for name in arguments if name in cls.__annotations__ and name != "params"]
+        return cls(**{name: arguments.pop(name) for name in known}, params=arguments)
+
+    def prepare(self, data: Any) -> tuple[Model, Matrix]:
+        """The model, and `data` encoded for it."""
+        if self.model is not None:
+            model = self._given_model(data)
+            return model, model.encode(data)
+        if self.reference is None or _is_same(self.reference, data):
+            return self.fit(data)
+        model, _ = self.fit(self.reference)
+        return model, model.encode(data, foreign=True)
+
+    def fit(self, data: Any) -> tuple[Model, Matrix]:
+        name, settings = self._method_and_settings(data)
+        options = self.read_options(data)
+        weights = _by_name(self.weights, data, "weights")
+        return fit_model(load_table(data, options), name, settings, options, self.scale, weights)
+
+    def read_options(self, data: Any) -> ReadOptions:
+        return ReadOptions(
+            id=None if self.id is None else column_name(self.id, data),
+            ignore=column_names(self.ignore, data),
+            kinds=_by_name(self.kinds, data, "kinds"),
+            sheet=self.sheet,
+            day_first=self.day_first,
+            decimal=self.decimal,
+        )
+
+    def _method_and_settings(self, data: Any) -> tuple[str, dict[str, Any]]:
+        name, settings = self.method, {"seed": self.seed, **self.params}
+        if context := column_names(self.context, data):
+            settings["context"] = context
+            if "context" not in parameters_of(method_class(name)):
+                if name != DEFAULT_METHOD:
+                    settings["detector"] = name
+                name = "group"
+        return name, settings
+
+    def _given_model(self, data: Any) -> Model:
+        """A copy of the model, under the few settings that need no new fit."""
+        model = copy(_as_model(self.model))
+        asked = self.read_options(data)
+        used = {feature.column for feature in model.encoding.features}
+        fixed = {
+            "method": self.method not in (DEFAULT_METHOD, model.name),
+            "reference": self.reference is not None,
+            "context": column_names(self.context, data),
+            "ignore": used.intersection(asked.ignore),
+            "weights": self.weights,
+            "scale": self.scale,
+            "seed": self.seed,
+            "kinds": asked.kinds,
+            **{name: name not in _CUT_SETTINGS for name in self.params},
+        }
+        if clash := next((name for name, given in fixed.items() if given), None):
+            raise FaroutError(
+                f"{clash!r} cannot be set for a model that is already fitted. "
+                "Leave it out, or fit a new model."
+            )
+        if any(self.params.get(name) is not None for name in _CUT_SETTINGS):
+            model.method, model.known_cut = copy(model.method), None
+            for name in _CUT_SETTINGS:
+                declared = parameters_of(type(model.method))[name]
+                setattr(model.method, name, declared.accept(self.params.get(name)))
+        model.options = replace(asked, id=asked.id or model.options.id, ignore=())
+        return model
+
+
+def column_name(column: Any, data: Any) -> str:
+    """A column's name. In an array, and in a frame whose columns have names, a position does."""
+    if not isinstance(column, Integral) or isinstance(data, str | os.PathLike):
+        return str(column)
+    names = list(getattr(data, "column_names", getattr(data, "columns", [])))
+    if not all(isinstance(name, str) for name in names):
+        return str(column)
+    if not names:
+        shape = np.shape(data)
+        names = [f"x{position}" for position in range(shape[1] if len(shape) > 1 else 1)]
+    if not -len(names) <= int(column) < len(names):
+        raise FaroutError(f"There is no column {column}: positions run from 0 to {len(names) - 1}.")
+    return str(names[column])
+
+
+def column_names(columns: ColumnNames | None, data: Any) -> tuple[str, ...]:
+    if columns is None:
+        return ()
+    if isinstance(columns, str) or not isinstance(columns, Iterable):
+        columns = [columns]
+    return tuple(column_name(column, data) for column in columns)
+
+
+def _by_name(values: Mapping[Any, Any] | None, data: Any, what: str) -> dict[str, Any]:
+    if values is None:
+        return {}
+    if not hasattr(values, "items"):
+        raise FaroutError(f"{what} must be a dict with a column as each key, not {values!r}.")
+    return {column_name(column, data): value for column, value in values.items()}
+
+
+def _is_same(reference: Any, data: Any) -> bool:
+    if not isinstance(reference, str | os.PathLike) or not isinstance(data, str | os.PathLike):
+        return reference is data
+    both_exist = os.path.exists(reference) and os.path.exists(data)
+    return os.path.samefile(reference, data) if both_exist else str(reference) == str(data)
+
+
+def _as_model(given: Any) -> Model:
+    model = getattr(given, "model_", given)
+    if not isinstance(model, Model):
+        raise FaroutError("model must be the path of a saved model, or a fitted estimator.")
+    return model
