@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from farout.report.columns import column_record
 from farout.report.frames import beside
 from farout.report.outlier import Outlier
 from farout.runtime.arrays import Ints
-from farout.table.model import Column
 from farout.table.writing import csv_text
 
 if TYPE_CHECKING:
@@ -39,13 +39,10 @@ def as_csv(findings: "Findings") -> str:
 
 
 def as_dict(findings: "Findings") -> dict[str, Any]:
-    judged = judged_columns(findings)
     return {
         "method": findings.method,
         "rows_read": len(findings.data),
-        "columns": [
-            column_record(column, column.name in judged) for column in findings.table.columns
-        ],
+        "columns": column_records(findings),
         "notes": findings.notes,
         "outliers": [_record(outlier) for outlier in findings],
     }
@@ -60,23 +57,14 @@ def json_text(value: Any) -> str:
     return json.dumps(value, allow_nan=False, indent=2).replace("\x7f", "\\u007f") + "\n"
 
 
-def column_record(column: Column, used: bool) -> dict[str, Any]:
-    left_out = "" if used else column.left_out or "ignored"
-    return {
-        "name": column.name,
-        "kind": column.kind,
-        "used": used,
-        "left_out": left_out or None,
-        "remark": column.remark or None,
-    }
-
-
-def judged_columns(findings: "Findings") -> set[str]:
-    """The columns that the method was given. A constant one counts only if new rows are scored."""
+def column_records(findings: "Findings") -> list[dict[str, Any]]:
+    """A column is used if the method was given it; a constant one, only if new rows are scored."""
+    table = findings.table
     given = {feature.column for feature in findings.data.features}
     if findings.data is findings.fitted:
-        given &= {column.name for column in findings.table.columns if column.used}
-    return given | set(findings.model.method.held_out())
+        given &= {column.name for column in table.columns if column.used}
+    given.update(findings.model.method.held_out())
+    return [column_record(table, column, column.name in given) for column in table.columns]
 
 
 def _verdicts(findings: "Findings", first: int) -> list[pl.Series]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import InitVar, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -95,7 +96,7 @@ class Findings(Sequence[Outlier]):
     @property
     def notes(self) -> list[str]:
         """What was assumed in reading the data, and what the method chose."""
-        return notes_on(self.model, self.data, self.fitted)
+        return notes_on(self.model, self.table)
 
     @cached_property
     def _wording(self) -> Wording:
@@ -182,8 +183,17 @@ def explain_chosen(
     return Findings(model, data, fitted, found, given)
 
 
-def notes_on(model: Model, data: Matrix, fitted: Matrix | None) -> list[str]:
-    """The notes of the scored table, of the fitted one if it is another, and of the method."""
-    tables = [each.table for each in (data, fitted) if each is not None and each.table is not None]
-    notes = [note for table in tables for note in table.notes]
+def notes_on(model: Model, table: Table | None = None) -> list[str]:
+    """The notes of a judged table, of the fitted one if it is another, and of the method."""
+    notes = [note for each in _tables(model, table) for note in each.notes]
     return list(dict.fromkeys([*notes, *model.method.notes()]))
+
+
+def files_behind(model: Model, table: Table) -> list[Path]:
+    """The files that were read for a result, which its output must not replace."""
+    return [path for each in _tables(model, table) for path in each.paths]
+
+
+def _tables(model: Model, table: Table | None) -> list[Table]:
+    fitted = None if model.fitted is None else model.fitted.table
+    return [each for each in (table, fitted) if each is not None]

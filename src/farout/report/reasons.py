@@ -82,7 +82,7 @@ class Wording:
         return sorted(reasons, key=lambda reason: -reason.contribution)
 
     def _beside_neighbours(self, item: Evidence) -> str | None:
-        """A short cut to `_sentence` for bare numbers, whose search takes less time than it does."""
+        """A short cut to `_sentence` for bare numbers, where wording would outlast the search."""
         usual, name = item.usual, item.feature.column
         if type(usual) is not NeighborsHave or name not in self._plain or item.given or item.oddity:
             return None

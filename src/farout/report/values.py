@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from farout.runtime.arrays import Floats
 from farout.table.display import BLANK, describe_value
 from farout.table.features import Feature
 
@@ -83,3 +84,12 @@ def _to_the_second(feature: Feature, value: float, fractions: bool) -> str:
         return describe_value(feature, value)
     text = moment.isoformat(" ", "microseconds" if fractions else "seconds")
     return text if feature.part == "time" else text.partition(" ")[2]
+
+
+def score_format(scores: Floats) -> str:
+    """One format for a column of scores, in which a typical one has three digits or more."""
+    sizes = sorted(abs(score) for score in scores.tolist() if score) or [1.0]
+    typical = sizes[len(sizes) // 2]
+    if sizes[-1] >= 1e9 or typical < 1e-4:
+        return "{:.3g}"
+    return f"{{:.{max(2 - math.floor(math.log10(typical)), 0)}f}}"
