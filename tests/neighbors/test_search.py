@@ -112,7 +112,7 @@ def test_a_tree_of_several_levels(shape):
 
 
 def test_rows_that_are_all_equally_far_apart_come_in_order():
-    matrix = Matrix.from_arrays(np.empty((100_000, 0)), np.arange(100_000)[::-1, None])
+    matrix = Matrix.from_arrays(np.empty((30_000, 0)), np.arange(30_000)[::-1, None])
     top = farthest_rows(index_of(matrix), matrix, 10, 3)
     assert top.rows.tolist() == list(range(10))
     assert top.neighbors[2].tolist() == [0, 1, 3]

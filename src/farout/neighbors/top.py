@@ -13,10 +13,11 @@ import numpy as np
 from farout.neighbors.bounds import rough_bounds
 from farout.neighbors.index import Index, Route
 from farout.neighbors.nearest import NO_CUTOFF, Found, Goal, new_found, rough_power
-from farout.runtime.arrays import Floats, Ints
+from farout.runtime.arrays import Bools, Floats, Ints
 from farout.table.matrix import Matrix
 
 _GROWTH = 8
+_SAMPLED_ABOVE = 128
 
 
 class Farthest(NamedTuple):
@@ -74,7 +75,11 @@ def _own_batches(index: Index, leaders: _Leaders) -> Iterator[tuple[Route, Ints]
         bounds[fitted.sites.copies > k] = 0
     size, waiting = 2 * leaders.n, None  # At first every site waits, and no list is needed.
     while len(bounds):
-        taken = np.arange(len(bounds)) if len(bounds) <= 2 * size else _largest(bounds, size)
+        chosen = _largest(bounds, size)
+        if waiting is not None and len(bounds) > 2 * size:
+            # Equal scores go by row. Until the earliest rows are in, no tie can be given up.
+            chosen |= _largest(-fitted.sites.rows[waiting], size // 4)
+        taken = np.flatnonzero(chosen)
         sites = taken if waiting is None else waiting[taken]
         yield index.route_of_sites(sites), index.needs_of_sites(k, sites)
         bounds[taken] = -np.inf
@@ -83,13 +88,15 @@ def _own_batches(index: Index, leaders: _Leaders) -> Iterator[tuple[Route, Ints]
         size *= _GROWTH
 
 
-def _largest(bounds: Floats, count: int) -> Ints:
-    """The ascending positions of about `count` of the largest bounds, and of no more than twice."""
-    least = np.partition(bounds, -count)[-count]
-    chosen = np.flatnonzero(bounds >= least)
-    if len(chosen) > 2 * count:
-        tied = bounds[chosen] == least
-        chosen = chosen[~tied | (np.cumsum(tied) <= count)]
+def _largest(values: Floats | Ints, count: int) -> Bools:
+    """A mask of about `count` of the largest values, however many of them tie."""
+    if len(values) <= 2 * count:
+        return np.ones(len(values), bool)
+    step = max(count // _SAMPLED_ABOVE, 1)
+    least = np.partition(values[::step], -(count // step))[-(count // step)]
+    chosen = values >= least
+    if np.count_nonzero(chosen) > 2 * count:
+        chosen[np.flatnonzero(values == least)[count:]] = False
     return chosen
 
 
