@@ -10,16 +10,9 @@ import numpy as np
 from farout.neighbors.distance import Distance
 from farout.neighbors.exact import Points
 from farout.neighbors.lens import Layout, Lens, focus
-from farout.neighbors.nearest import (
-    Fitted,
-    Found,
-    Goal,
-    Queries,
-    new_found,
-    new_lists,
-    rough_power,
-    search,
-)
+from farout.neighbors.nearest import search
+from farout.neighbors.query import Fitted, Found, Goal, Queries, new_found, rough_power
+from farout.neighbors.settle import new_lists
 from farout.neighbors.tree import Sites, Tree, build_tree
 from farout.neighbors.walk import find_homes, new_walk
 from farout.runtime.arrays import Floats, Ints, frozen
@@ -118,8 +111,7 @@ class Index:
             raise FaroutError("These rows have other columns than the fitted ones.")
         # Matching the fitted type, where nothing is lost by it, saves a compilation.
         points = Points(frozen(numbers, np.result_type(numbers, fitted.points.numbers)), codes)
-        if layout.plain and np.isnan(numbers).any():
-            layout = layout._replace(plain=0)
+        layout = layout._replace(idle=0, plain=0 if np.isnan(numbers).any() else layout.plain)
         homes = np.empty(len(data), np.int32)
 
         def locate(start: int, stop: int) -> None:

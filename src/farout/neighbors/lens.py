@@ -31,8 +31,12 @@ class Lens(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """Coordinates are `plain` numbers, squared and never blank; other numbers; then codes."""
+    """Coordinates are `plain` numbers, squared and never blank; other numbers; then codes.
 
+    The `idle` ones at the front are the same in every row and query, so they can be skipped.
+    """
+
+    idle: int
     plain: int
     numbers: int
     charge: Floats  # For each coordinate.
@@ -48,12 +52,15 @@ def focus(formula: Formula, summary: Summary) -> tuple[Lens, Layout]:
     charged_lengths = formula.charge ** (1 / power)
     zoom = _EXTENT / (max(extents.max(initial=0), charged_lengths.max(initial=0)) or 1.0)
     columns_in_order = np.arange(columns)
-    columns_in_order[:width] = np.argsort(summary.blanks > 0, kind="stable")
+    constant = (summary.low == summary.high) & (summary.blanks == 0)
+    columns_in_order[:width] = np.lexsort((~constant, summary.blanks > 0))
     charge = ((charged_lengths[columns_in_order] * zoom) ** power).astype(np.float32)
     plain = int(np.count_nonzero(summary.blanks == 0)) if formula.squared else 0
     return (
         Lens(summary.typical, formula.factor * zoom, np.argsort(columns_in_order), float(zoom)),
-        Layout(plain, width, charge, formula.squared, (columns + 8) * 2.0**-23),
+        Layout(
+            int(constant.sum()), plain, width, charge, formula.squared, (columns + 8) * 2.0**-23
+        ),
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from farout.neighbors.bounds import rough_bounds
 from farout.neighbors.index import Index, Route
-from farout.neighbors.nearest import NO_CUTOFF, Found, Goal, new_found, rough_power
+from farout.neighbors.query import NO_CUTOFF, Found, Goal, new_found, rough_power
 from farout.runtime.arrays import Bools, Floats, Ints
 from farout.table.matrix import Matrix
 

@@ -183,7 +183,7 @@ def _enter(tree: Tree, layout: Layout, walk: Walk, level: int) -> None:
 def _measure_boxes(boxes: Floats, layout: Layout, query: Floats, gaps: Floats) -> None:
     """The least total from a query to any row in each of 64 boxes."""
     total = fill(0, TILE)
-    for j in range(len(query)):
+    for j in range(max(layout.idle, 0), len(query)):
         at, value, charge = j * 3 * TILE, query[j], layout.charge[j]
         low, high = load(boxes, at + LOW * TILE, TILE), load(boxes, at + HIGH * TILE, TILE)
         gap = greatest(least(fill(value, TILE), high), low) - value
@@ -214,11 +214,11 @@ def measure(
         c, d = queries[:, members[i + 2]], queries[:, members[i + 3]]
         for strip in range(0, TILE, STRIP):
             to_a = to_b = to_c = to_d = fill(0, STRIP)
-            for j in range(layout.plain):
+            for j in range(max(layout.idle, 0), layout.plain):
                 values = load(tile, j * TILE + strip, STRIP)
                 to_a, to_b = _add_square(to_a, values, a[j]), _add_square(to_b, values, b[j])
                 to_c, to_d = _add_square(to_c, values, c[j]), _add_square(to_d, values, d[j])
-            for j in range(max(layout.plain, 0), layout.numbers):
+            for j in range(max(layout.idle, layout.plain, 0), layout.numbers):
                 values, charge = load(tile, j * TILE + strip, STRIP), layout.charge[j]
                 to_a = to_a + _term(values, a[j], charge, layout.squared)
                 to_b = to_b + _term(values, b[j], charge, layout.squared)
