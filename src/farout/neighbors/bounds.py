@@ -1,6 +1,7 @@
 """A quick upper bound on every site's score, from the rows of its own leaf."""
 
 import numpy as np
+from numba import int64
 
 from farout.neighbors.lanes import TILE, Lanes, fill, greatest, least, load, root, store
 from farout.neighbors.lens import LEAST_SLACK, SLACK_PER_LENGTH, Layout
@@ -60,7 +61,7 @@ def _bound(
                 rough = load(best, i * TILE, TILE)
                 score = score + (rough if power == 2 else _lengths(layout, rough))
             score = root(score * (1 / k)) if power == 2 else score * (1 / k)
-        measure(tile, layout, origin, slots, np.int64(1), totals)
+        measure(tile, layout, origin, slots, int64(1), totals)
         slack = _lengths(layout, load(totals, 0, TILE)) * SLACK_PER_LENGTH + LEAST_SLACK
         store(totals, 0, (score + slack) * (1 + layout.blur + (k + 8) * 2.0**-23))
         out = bounds[first_site[leaf] : first_site[leaf + 1]]

@@ -61,7 +61,7 @@ class Distance:
         left = here.numbers[:, None].astype(np.float64)
         right = there.numbers.reshape(*neighbors.shape, width)
         with np.errstate(over="ignore"):
-            terms = (left - right) * self.factor
+            terms: Floats = (left - right) * self.factor
             terms = np.abs(terms) if self.metric == "manhattan" else terms * terms
         if (blank := np.isnan(terms)).any():
             terms = np.where(

@@ -124,7 +124,7 @@ def load(_: Any, array: Any, offset: Any, width: Any) -> Any:
     """`width` lanes from a contiguous float32 array, `offset` values from its start."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, array, *arguments[:2], width.literal_value)
+        address = _address(context, builder, array, arguments[0], arguments[1], width.literal_value)
         return builder.load(address, align=4)
 
     return _LanesType(width.literal_value)(array, types.intp, width), generate
@@ -133,7 +133,7 @@ def load(_: Any, array: Any, offset: Any, width: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, array, *arguments[:2], lanes.width)
+        address = _address(context, builder, array, arguments[0], arguments[1], lanes.width)
         builder.store(arguments[2], address, align=4)
 
     return types.void(array, types.intp, lanes), generate
@@ -191,9 +191,8 @@ def insert_sorted(_: Any, ascending: Any, value: Any) -> Any:
     """Insert a value into ascending lanes, without a branch. The largest falls off the end."""
 
     def emit(builder: Any, ascending: Any, value: Any) -> Any:
-        shifted = _shuffle(
-            builder, ascending, value, [lanes := value.type.count, *range(lanes - 1)]
-        )
+        width = value.type.count
+        shifted = _shuffle(builder, ascending, value, [width, *range(width - 1)])
         return _least(builder, _greatest(builder, shifted, value), ascending)
 
     return _operation(emit, ascending, value)

@@ -5,6 +5,7 @@ limit are noted. Only those still inside it at the end are measured exactly.
 """
 
 import numpy as np
+from numba import int64, uint64
 
 from farout.neighbors.lanes import (
     LIST,
@@ -46,7 +47,7 @@ def search(
     found: Found,
 ) -> None:
     """Fill `found`. A query that falls short of the cutoff gets the score GAVE_UP."""
-    first = np.int64(0)
+    first = int64(0)
     while first < len(queries.rows):
         size = start_walk(walk, lens, layout, queries.points, queries.rows, queries.homes, first)
         for slot in range(size):
@@ -86,7 +87,7 @@ def _absorb(
     unsure = 0
     members = walk.levels[0]
     for i in range(member_count(walk)):
-        slot = np.uint64(members[i])
+        slot = uint64(members[i])
         totals = load(walk.totals, i * TILE, TILE)
         hits = (totals <= walk.limit[slot]) & lanes
         if not hits:
@@ -98,7 +99,7 @@ def _absorb(
             if widened(layout, score, slack) < goal.rough_cutoff:
                 walk.limit[slot] = FINISHED
                 continue
-            unsure |= np.int64(narrowed(layout, score, slack) <= goal.rough_cutoff) << members[i]
+            unsure |= int64(narrowed(layout, score, slack) <= goal.rough_cutoff) << members[i]
         # The true last neighbour may be farther than it seems, and its rivals seem farther too.
         reach = widened(layout, widened(layout, length_of(layout, best[need - 1]), slack), slack)
         walk.limit[slot] = total_of(layout, reach)
@@ -106,12 +107,12 @@ def _absorb(
         noted = lists.noted[slot]
         while hits:
             lane = first_bit(hits)
-            lists.noted_totals[slot, np.uint64(noted)] = walk.totals[i, lane]
-            lists.noted_sites[slot, np.uint64(noted)] = first_site + lane
+            lists.noted_totals[slot, uint64(noted)] = walk.totals[i, lane]
+            lists.noted_sites[slot, uint64(noted)] = first_site + lane
             noted += 1
             hits &= hits - 1
         lists.noted[slot] = noted
-        unsure |= np.int64(noted + TILE > lists.noted_sites.shape[1]) << members[i]
+        unsure |= int64(noted + TILE > lists.noted_sites.shape[1]) << members[i]
     return unsure
 
 
@@ -137,6 +138,6 @@ def _rough_score(layout: Layout, best: Floats, need: int, goal: Goal, power: int
     if power == 0:
         return length_of(layout, np.float64(best[need - 1]))
     total = 0.0
-    for i in range(np.int64(goal.leave_out), need):
+    for i in range(int64(goal.leave_out), need):
         total += best[i] if power == 2 else length_of(layout, best[i])
     return np.sqrt(total / goal.k) if power == 2 else total / goal.k

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint32, uint64
 
 from farout.neighbors.exact import (
     distance_from_total,
@@ -105,11 +106,11 @@ def _line_up(lists: Lists, slot: int, limit: float, need: int) -> int:
     A site's place is the number of rough totals below its own, so they come out nearly sorted.
     """
     best, sites, totals = lists.best[slot], lists.noted_sites[slot], lists.noted_totals[slot]
-    inside = np.uint64(0)
+    inside = uint64(0)
     for i in range(lists.noted[slot]):
         total = totals[i]
         sites[inside], totals[inside] = sites[i], total
-        inside += np.uint64(total <= limit)
+        inside += uint64(total <= limit)
     lists.noted[slot] = 0
     ends = lists.ends[: need + 2]
     for i in range(len(ends)):
@@ -119,16 +120,16 @@ def _line_up(lists: Lists, slot: int, limit: float, need: int) -> int:
         for start in range(0, need, LIST):
             rank += bit_count(load(best, start, LIST) <= totals[i])
         lists.ranks[i] = min(rank, need)
-        ends[np.uint64(min(rank, need) + 1)] += 1
+        ends[uint64(min(rank, need) + 1)] += 1
     end = 0
     for i in range(len(ends)):
         end += ends[i]
         ends[i] = end
     for i in range(inside):
-        rank = np.uint32(lists.ranks[i])
-        lists.lined_up[np.uint32(ends[rank])] = sites[i]
+        rank = uint32(lists.ranks[i])
+        lists.lined_up[uint32(ends[rank])] = sites[i]
         ends[rank] += 1
-    return np.int64(inside)
+    return int64(inside)
 
 
 @routine(inline=True)

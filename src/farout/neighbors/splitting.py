@@ -7,6 +7,7 @@ better than the median does. Small cuts are nudged so that leaves come out full.
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint32, uint64
 
 from farout.neighbors.exact import Points
 from farout.neighbors.lanes import (
@@ -101,7 +102,7 @@ def _most_varied(points: Points, lens: Lens, charge: Floats, run: Ints, variatio
         variation[j] = 0.0
     half = len(run) >> 1
     for i in range(0, half, half // min(12 + (half >> 5), 128)):
-        one, other = np.uint32(run[i]), np.uint32(run[i + half])
+        one, other = uint32(run[i]), uint32(run[i + half])
         for j in range(width):
             left, right = coordinate(lens, points, one, j), coordinate(lens, points, other, j)
             term, if_blank = (left - right) ** 2, charge[j] * ((left != left) != (right != right))
@@ -178,11 +179,11 @@ def _count_up_to(keys: Floats, size: int, pivot: float) -> int:
 @routine
 def _partition(run: Ints, keys: Floats, pivot: float, spare: Ints) -> None:
     """Stable, and free of branches: each row is written to both sides, and one side advances."""
-    left, limit = np.uint64(0), np.float32(pivot)
+    left, limit = uint64(0), np.float32(pivot)
     for i in range(len(run)):
         row = run[i]
-        run[left] = spare[np.uint64(i) - left] = row
-        left += np.uint64(keys[i] <= limit)
+        run[left] = spare[uint64(i) - left] = row
+        left += uint64(keys[i] <= limit)
     right = run[left:]
     for i in range(len(right)):
         right[i] = spare[i]

@@ -11,6 +11,7 @@ as it goes, or set it to FINISHED.
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint32, uint64
 
 from farout.neighbors.exact import Points
 from farout.neighbors.lanes import (
@@ -138,8 +139,8 @@ def next_leaf(tree: Tree, layout: Layout, walk: Walk) -> int:
             node = tree.first_child[levels[level, _NODE] - len(tree.tiles)] + child
             gaps, above, below = walk.gaps[level], levels[level], levels[level - 1]
             for i in range(above[_COUNT]):
-                at = below[np.uint64(count)] = np.uint32(above[i])
-                count += (gaps[at, np.uint64(child)] <= walk.limit[at]) & (homes[1, at] != node)
+                at = below[uint64(count)] = uint32(above[i])
+                count += (gaps[at, uint64(child)] <= walk.limit[at]) & (homes[1, at] != node)
             level -= 1
         if not count:
             level += 1
@@ -258,7 +259,7 @@ def find_homes(
     """For rows from `first` on, the leaf reached by always entering the nearest box."""
     query, gaps = walk.queries[:, 0], walk.totals[0]
     for i in range(len(homes)):
-        place_query(lens, layout, points, first + i, walk.queries, np.int64(0))
+        place_query(lens, layout, points, first + i, walk.queries, int64(0))
         node = len(tree.parent)
         while node >= len(tree.tiles):
             inner = node - len(tree.tiles)
