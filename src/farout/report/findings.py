@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import InitVar, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -14,12 +14,20 @@ from farout.report import export
 from farout.report.frames import Library
 from farout.report.outlier import Outlier, cells_of
 from farout.report.reasons import Reason, Wording
+from farout.report.values import score_format
 from farout.runtime.arrays import Floats, Ints
+from farout.runtime.files import PathLike, atomic_output
 from farout.table.matrix import Matrix
 from farout.table.model import Table
 from farout.table.writing import printable
 
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+Chart = Literal["map", "scores", "series"]
+
 _ROWS_IN_REPR = 10
+_ROWS_IN_NOTEBOOK = 50
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -173,6 +181,26 @@ class Findings(Sequence[Outlier]):
     def to_csv(self) -> str:
         """The text that `--format csv` prints."""
         return export.as_csv(self)
+
+    def plot(self, kind: Chart | None = None) -> "Figure":
+        """A Plotly figure. The default is "series" for a method that uses time, else "map"."""
+        from farout.report.page import chart
+
+        return chart(self, kind)
+
+    def report(self, path: PathLike) -> None:
+        """Write the findings, with charts and comparisons, as one HTML file that works offline."""
+        from farout.report.page import report_page
+
+        with atomic_output(path, files_behind(self.model, self.table)) as scratch:
+            scratch.write_text(report_page(self), "utf-8", "backslashreplace")
+
+    def _repr_html_(self) -> str:
+        from farout.report.markup import render
+
+        shown = self[:_ROWS_IN_NOTEBOOK]
+        number = score_format(shown.scores).format
+        return render("notebook.html", findings=self, shown=shown, number=number)
 
 
 def explain_chosen(

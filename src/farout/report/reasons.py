@@ -16,12 +16,13 @@ from farout.methods.evidence import (
 )
 from farout.report.values import alternatives, brief, is_plain, percentage, tell_apart
 from farout.table.display import BLANK, describe_cell, describe_value
-from farout.table.features import UNSEEN, Feature
+from farout.table.features import UNSEEN, Feature, Part
 from farout.table.matrix import Matrix
 from farout.table.rhythm import DAY_NAMES
 
 # A second part of a date is worth its words only if it weighs this much beside the first.
-_LEAST_SHARE_OF_LEADING_PART = 0.25
+_LEAST_SHARE_OF_LEADING_PART = 0.15
+_RHYTHM: tuple[Part, ...] = ("weekday", "hour")
 
 
 @dataclass(slots=True)
@@ -106,10 +107,9 @@ class Wording:
             assert self._table is not None
             among = "dates" if self._table.column(name).kind == "datetime" else "numbers"
             return f'{name} is "{word}", which is text among {among}{ending}'
-        least = _LEAST_SHARE_OF_LEADING_PART * leading.contribution
         states: dict[str, None] = {}
         clauses: dict[str, dict[str, None]] = {}
-        for item in [leading, *(item for item in items[1:] if item.contribution >= least)]:
+        for item in _worth_saying(items) or [leading]:
             own, frame, expected = _contrast(item)
             states[self._state(row, item, own)] = None
             clauses.setdefault(frame, {})[expected] = None
@@ -138,6 +138,17 @@ class Wording:
             return own
         # The matrix has lost the cell: a new category, or a date held at the fitted period's end.
         return describe_cell(table, feature.column, row)
+
+
+def _worth_saying(items: list[Evidence]) -> list[Evidence]:
+    """The leading part of a column. A date's weekday and hour go together: on a Sunday at 03:12."""
+    leading = items[0]
+    if leading.feature.part not in _RHYTHM:
+        return [leading]
+    least = _LEAST_SHARE_OF_LEADING_PART * leading.contribution
+    alike = [item for item in items if item.contribution >= least and item.given == leading.given]
+    by_part = {item.feature.part: item for item in reversed(alike)}
+    return [by_part[part] for part in _RHYTHM if part in by_part]
 
 
 def _is_unseen(item: Evidence) -> bool:
