@@ -24,6 +24,7 @@ class Cells:
     find_lines: Callable[[], Ints | None] | None = None
     read_text: Callable[[], pl.DataFrame] | None = None  # Set if `frame` has parsed some text.
     parts: Sequence[tuple[str, int]] = ()  # For several files: each name and its first row.
+    id_column: str | None = None  # Set if the format itself has identifiers.
 
     @cached_property
     def unparsed(self) -> pl.DataFrame:

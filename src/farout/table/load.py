@@ -1,40 +1,143 @@
 """Turn whatever the user passed into a typed table."""
 
+import io
 import os
+from collections.abc import Collection
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
+from farout.runtime.arrays import Floats, Ints
+from farout.runtime.errors import FaroutError
+from farout.table.cells import Cells, as_text
+from farout.table.formats import read_file
+from farout.table.matching import align_names
+from farout.table.memory import cells_in_memory, table_from_array
 from farout.table.model import Column, ReadOptions, Table
+from farout.table.sources import STANDARD_INPUT, find_files, read_bytes, read_stream
+from farout.table.typed import type_cells
+from farout.table.wording import counted, some_of
+
+_NO_OPTIONS = ReadOptions()
 
 
 def load_table(
     data: Any, options: ReadOptions | None = None, like: tuple[Column, ...] | None = None
 ) -> Table:
-    """Read a path, frame or array. With `like`, match those columns and read them the same way."""
-    options = options or ReadOptions()
-    if isinstance(data, str | os.PathLike):
-        path = Path(data)
-        read = pl.read_parquet if path.suffix == ".parquet" else pl.read_csv
-        table = load_table(read(path), options, like)
-        table.source, table.paths = str(data), (path,)
-        return table
-    frame = nw.from_native(data, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        typed = frame.to_polars()
-        columns = tuple(
-            Column(
-                name,
-                "number" if kind.is_numeric() else "datetime" if kind.is_temporal() else "category",
-                "ignored" if name in options.ignore or name == options.id else "",
-            )
-            for name, kind in typed.schema.items()
+    """Read a path, frame or array. With `like`, match those columns and read them the same way.
+
+    A path is a local file, a folder, a glob pattern, or "-" for standard input.
+    """
+    options = options or _NO_OPTIONS
+    source, paths = "the data", []
+    if isinstance(data, str | os.PathLike | io.IOBase):
+        known = [column.name for column in like or () if not column.unnamed]
+        if isinstance(data, io.IOBase):
+            found = read_file(read_stream(data), None, source, options.sheet, known)  # type: ignore[arg-type]
+        else:
+            source = "standard input" if data == STANDARD_INPUT else os.fsdecode(data)
+            try:
+                paths = [] if data == STANDARD_INPUT else find_files(source)
+                found = _read_paths(paths, source, options.sheet, known)
+            except OSError as error:
+                name = error.filename or source
+                raise FaroutError(f"Cannot read {name}: {error.strerror or error}.") from error
+    else:
+        found = cells_in_memory(data)
+    if isinstance(found, Cells):
+        table = type_cells(found, options, like)
+    else:
+        table = table_from_array(found, options, like, source)
+    table.paths = tuple(paths)
+    return table
+
+
+def _read_paths(
+    paths: list[Path], source: str, sheet: str | None, known: Collection[str]
+) -> Cells | Floats:
+    if not paths:
+        return read_file(read_bytes(None), None, source, sheet, known)
+    if paths == [Path(source)]:
+        return read_file(read_bytes(paths[0]), paths[0], source, sheet, known)
+    parts = []
+    for path in paths:
+        parts.append(read_file(read_bytes(path), path, str(path), sheet, known))
+        if not known and isinstance(parts[0], Cells) and parts[0].header:
+            known = parts[0].frame.columns
+    return parts[0] if len(parts) == 1 else _joined(parts, paths, source)
+
+
+def _joined(found: list[Cells | Floats], paths: list[Path], source: str) -> Cells | Floats:
+    """Like files as one table, with the columns in the order of the first."""
+    arrays = [part for part in found if isinstance(part, np.ndarray)]
+    if len(arrays) == len(found) and len({part.shape[1] for part in arrays}) == 1:
+        return np.concatenate(arrays)
+    parts = [
+        part if isinstance(part, Cells) else Cells(pl.DataFrame(part, orient="row"), str(path))
+        for part, path in zip(found, paths, strict=True)
+    ]
+    first = parts[0]
+    names = [_names_like(part, first) for part in parts]
+
+    def join(frames: list[pl.DataFrame]) -> pl.DataFrame:
+        tables = [
+            dict(zip(own, frame, strict=True)) for own, frame in zip(names, frames, strict=True)
+        ]
+        return pl.DataFrame(
+            {name: _stacked([table[name] for table in tables]) for name in names[0]}
         )
-        return Table(typed, like or columns, id_column=options.id)
-    values = np.asarray(data)
-    values = values[:, None] if values.ndim == 1 else values
-    values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
-    return Table(values, like or tuple(Column(f"x{j}", "number") for j in range(values.shape[1])))
+
+    def lines() -> Ints | None:
+        each = [part.all_lines for part in parts]
+        return None if any(own is None for own in each) else np.concatenate(each)  # type: ignore[arg-type]
+
+    starts = [0, *accumulate(len(part.frame) for part in parts)]
+    parsed = any(part.read_text for part in parts)
+    alike = all(part.frame.schema == first.frame.schema for part in parts)
+    notes = [f"{part.source}: {' '.join(part.notes)}" for part in parts if part.notes]
+    if len(notes) == len(parts) and all(part.notes == first.notes for part in parts):
+        notes = [f"In each: {' '.join(first.notes)}"]
+    return Cells(
+        join([part.frame if alike else part.unparsed for part in parts]),
+        source,
+        first.header,
+        [f"Joined {counted(len(parts), 'file')}: {some_of([p.name for p in paths], 3)}.", *notes],
+        all(part.continental for part in parts),
+        [
+            start + row
+            for start, part in zip(starts, parts, strict=False)
+            for row in part.short_rows
+        ],
+        lines,
+        (lambda: join([part.unparsed for part in parts])) if parsed and alike else None,
+        [(part.source, start) for start, part in zip(starts, parts, strict=False)],
+        first.id_column,
+    )
+
+
+def _names_like(part: Cells, first: Cells) -> list[str]:
+    wanted = first.frame.columns
+    if part.header is None and part.frame.width == len(wanted):
+        return wanted  # Only the first piece of a split file has the header.
+    names = align_names(part.frame.columns, wanted)
+    for one, other, odd in (
+        (first, part, set(wanted) - set(names)),
+        (part, first, set(names) - set(wanted)),
+    ):
+        if odd:
+            raise FaroutError(
+                f"{one.source} has a column {min(odd)!r} and {other.source} does not, so they are "
+                "not one table. Name one file, or a pattern that matches only like files."
+            )
+    return names
+
+
+def _stacked(pieces: list[pl.Series]) -> pl.Series:
+    types = {piece.dtype for piece in pieces}
+    if len(types) > 1:
+        numeric = all(kind.is_numeric() for kind in types)
+        pieces = [piece.cast(pl.Float64) if numeric else as_text(piece) for piece in pieces]
+    return pl.concat(pieces)

@@ -1,0 +1,245 @@
+"""Read one column: decide its kind and spelling, or follow a fitted column's, and type it."""
+
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+
+import polars as pl
+
+from farout.runtime.errors import FaroutError
+from farout.table import categories, dates, kinds, numbers
+from farout.table.cells import as_text, spread_sample
+from farout.table.habits import SAMPLE, Habits
+from farout.table.model import Column, Kind
+
+_LARGEST_EXACT = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A typed column, its stray words, and anything assumed that the user should hear of."""
+
+    column: Column
+    values: pl.Series
+    words: pl.Series | None = None
+    assumed: str = ""
+
+
+def read_column(
+    cells: pl.Series, habits: Habits, kind: Kind | None, like: Column | None
+) -> Reading:
+    """Type a column as `kind`, or as whatever it proves to be."""
+    if kind in ("id", "text"):
+        given = habits.cells.unparsed[cells.name]
+        return _as_labels(given, kind) if given.dtype == pl.String else _named(given, kind)
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+        if kind is None:
+            return _named(cells, "text", "not plain values")
+        cells = as_text(cells)
+    if cells.dtype == pl.Boolean and kind in (None, "category"):
+        return Reading(Column(cells.name, "category", remark="yes or no", yes_no=True), cells)
+    if cells.dtype in (pl.Categorical, pl.Enum) and kind in (None, "category"):
+        return _as_category(as_text(cells), like)
+    if cells.dtype in (pl.Date, pl.Datetime, pl.Time) and kind in (None, "datetime"):
+        return _from_moments(cells, like)
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Duration, pl.Boolean):
+        return _from_numbers(_named(_plain_numbers(cells), "number"), habits, kind, like)
+    return _from_text(as_text(cells), habits, kind, like)
+
+
+def _named(values: pl.Series, kind: Kind, remark: str = "") -> Reading:
+    return Reading(Column(values.name, kind, remark=remark), values)
+
+
+def _plain_numbers(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_microseconds() / 1e6
+    if cells.dtype.is_integer():
+        return cells
+    if cells.dtype != pl.Float32:
+        cells = cells.cast(pl.Float64)
+    total = cells.sum()
+    return cells if total == total else cells.fill_nan(None)
+
+
+def _from_moments(cells: pl.Series, like: Column | None) -> Reading:
+    offset = like.utc_offset if like else None
+    if getattr(cells.dtype, "time_zone", None):
+        utc = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        if offset is None:
+            offsets = (cells.dt.replace_time_zone(None) - utc).dt.total_minutes().drop_nulls()
+            offset = offsets.mode().sort().first() or 0  # type: ignore[assignment]
+        cells = utc + timedelta(minutes=offset or 0)
+    return Reading(Column(cells.name, "datetime", utc_offset=offset), cells)
+
+
+def _from_numbers(read: Reading, habits: Habits, kind: Kind | None, like: Column | None) -> Reading:
+    """Numbers may also be dates or codes."""
+    values, name = read.values, read.column.name
+    if kind == "number":
+        return read
+    if kind == "category":
+        return _as_category(_as_written(read, habits), like)
+    if kind == "datetime" or kinds.named_as_date(name, values.min() or 0):  # type: ignore[arg-type]
+        moments = dates.dates_from_numbers(values)
+        if moments is not None and moments.null_count() == values.null_count():
+            column = Column(name, "datetime", remark="dates written as numbers")
+            return Reading(column, dates.narrowest(moments), read.words)
+        if kind == "datetime":
+            return _as_dates(as_text(values), [], habits, like)
+    spelt = read.column.prefix or read.column.suffix or read.column.thousands
+    if spelt or not (reason := kinds.why_a_code(values)):
+        return read
+    if kinds.kind_of_codes(values) == "category":
+        return _as_category(_as_written(read, habits), None, reason)
+    whole = values.dtype.is_integer() and read.words is None
+    return (
+        _named(values, "id", reason)
+        if whole
+        else _as_labels(_as_written(read, habits), "id", reason)
+    )
+
+
+def _as_written(read: Reading, habits: Habits) -> pl.Series:
+    given = habits.cells.unparsed[read.column.name]
+    if given.dtype.is_float():
+        return as_text(read.values).str.strip_suffix(".0")
+    return as_text(given)
+
+
+def _from_text(cells: pl.Series, habits: Habits, kind: Kind | None, like: Column | None) -> Reading:
+    if kind == "category":
+        return _as_category(cells, like)
+    raw = spread_sample(cells, SAMPLE).to_list()
+    blanks = set(filter(categories.is_blank, set(raw)))
+    if blanks and 2 * sum(cell in blanks for cell in raw) > len(raw):
+        raw = spread_sample(cells.filter(~cells.is_in(blanks)), SAMPLE).to_list()
+    sample = [cell.strip() for cell in raw if cell not in blanks]
+    shapes = dates.shapes(sample)
+    with_digits = {
+        shape: count for shape, count in shapes.items() if "1" in shape or not shape.isascii()
+    }
+    if kind or 3 * sum(with_digits.values()) > len(sample):
+        text = cells.str.strip_chars() if any(cell != cell.strip() for cell in raw) else cells
+        # Most shapes in a long tail are rare, and the commonest decide.
+        common = [pair for pair in shapes.most_common(20) if pair[0] in with_digits]
+        dated = sum(count for shape, count in common if dates.looks_like_date(shape))
+        numeric = sum(count for shape, count in common if numbers.looks_like_number(shape))
+        if kind is None and numeric and kinds.has_leading_zeros(sample):
+            return _as_codes(text)
+        if kind != "number" and (dated > numeric or (kind and not numeric)):
+            read = _as_dates(text, sample, habits, like)
+            if kind or kinds.reads_as_values(read.values, read.words):
+                return read
+        elif kind or numeric:
+            read = _as_numbers(text, sample, habits, like)
+            if kind or kinds.reads_as_values(read.values, read.words):
+                return _from_numbers(read, habits, kind, like)
+    return _as_words(cells, sample)
+
+
+def _as_numbers(
+    cells: pl.Series, sample: list[str], habits: Habits, like: Column | None
+) -> Reading:
+    if all(cell.lstrip("-").isdigit() for cell in sample):
+        whole = cells.cast(pl.Int64, strict=False)
+        if whole.null_count() == cells.null_count():
+            return _named(whole, "number")
+    decimal, guessed = habits.decimal(cells, sample, like)
+    spelling = numbers.learn_spelling(sample, decimal)
+    if like and spelling.suffix.strip().isalpha() and not numbers.currencies([spelling.suffix]):
+        # One new row's "5 lb" is a stray among kilograms, and its "5 approx" among plain numbers.
+        is_habit = not like.suffix and len(sample) >= 20
+        spelling = spelling if is_habit else replace(spelling, suffix=like.suffix)
+    values = numbers.parse_numbers(cells, spelling)
+    if not any(decimal in cell for cell in sample) and not spelling.suffix.endswith("%"):
+        whole = values.cast(pl.Int64, strict=False)
+        if (whole.eq_missing(values)).all() and not (values.abs() > _LARGEST_EXACT).any():
+            values = whole
+    unit = spelling.prefix.strip() or spelling.suffix.strip()
+    remarks = [f"in {unit}"] if unit else []
+    remarks += ["decimal comma"] * (decimal == ",")
+    assumed = ""
+    if guessed:
+        example = next(cell for cell in sample if "." in cell or "," in cell)
+        value = numbers.parse_numbers(pl.Series([example]), spelling).item()
+        assumed = f"{example} in {cells.name} is {value or 0:.15g} (if not, set --decimal)"
+    elif len(signs := numbers.currencies(sample)) > 1:
+        assumed = f"{cells.name} mixes {' and '.join(signs)}, which are not converted"
+    column = Column(cells.name, "number", remark=", ".join(remarks), **asdict(spelling))
+    return Reading(column, values, _strays(cells, values), assumed)
+
+
+def _as_dates(cells: pl.Series, sample: list[str], habits: Habits, like: Column | None) -> Reading:
+    day_first, guessed = habits.day_first(cells, sample, like)
+    offset = like.utc_offset if like and like.utc_offset is not None else dates.usual_offset(sample)
+    values = dates.parse_dates(cells, day_first is not False, offset or 0).alias(cells.name)
+    remarks = [] if day_first is None else ["day first" if day_first else "month first"]
+    assumed = ""
+    if guessed:
+        other = "--month-first" if day_first else "--day-first"
+        assumed = f"{cells.name} has the {remarks[0]} (if not, set {other})"
+    if offset is not None:
+        remarks.append(
+            f"at UTC{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}"
+        )
+    column = Column(
+        cells.name, "datetime", remark=", ".join(remarks), day_first=day_first, utc_offset=offset
+    )
+    return Reading(column, dates.narrowest(values), _strays(cells, values), assumed)
+
+
+def _strays(cells: pl.Series, values: pl.Series) -> pl.Series | None:
+    if values.null_count() == cells.null_count():
+        return None
+    failed = cells.filter(values.is_null()).drop_nulls().unique().to_list()
+    words = [cell for cell in failed if not categories.is_blank(cell)]
+    return cells.set(~cells.is_in(words).fill_null(False), None) if words else None
+
+
+def _as_codes(cells: pl.Series) -> Reading:
+    if kinds.kind_of_codes(cells) == "category":
+        return _as_category(cells, None, "a code with leading zeros")
+    return _as_labels(cells, "id", "a code with leading zeros")
+
+
+def _as_words(cells: pl.Series, sample: list[str]) -> Reading:
+    if len(set(sample)) > 0.8 * len(sample):  # Spare a long column of ids the search for twins.
+        labels = _as_labels(cells, "id").values
+        kind = kinds.kind_of_text(labels, sample, kinds.count_distinct(labels))
+        if kind != "category":
+            return _named(labels, kind, "free text" if kind == "text" else "mostly unique")
+    read = _as_category(cells, None)
+    if len(cells) > 2 * len(sample) > 4 * len(set(sample)):
+        return read
+    kind = kinds.kind_of_text(read.values, sample, kinds.count_distinct(read.values))
+    return read if kind == "category" else _as_labels(cells, kind, "mostly unique")
+
+
+def _as_labels(cells: pl.Series, kind: Kind, remark: str = "") -> Reading:
+    sample = spread_sample(cells, SAMPLE).to_list()
+    if len(sample) < SAMPLE or any(cell != cell.strip() or not cell for cell in sample):
+        cells = cells.str.strip_chars().replace("", None)
+    blanks = [cell for cell in set(sample) if categories.is_blank(cell) and sample.count(cell) > 1]
+    return _named(cells.replace(blanks, None) if blanks else cells, kind, remark)
+
+
+def _as_category(cells: pl.Series, like: Column | None, remark: str = "") -> Reading:
+    labels = cells.unique().drop_nulls().to_list()
+    yes_no = like.yes_no if like else categories.is_yes_no(labels)
+    na_is_value = like.na_is_value if like else categories.takes_na_as_value(labels)
+    if not remark and (yes_no or (na_is_value and "NA" in labels)):
+        remark = "yes or no" if yes_no else "NA is a value"
+    column = Column(cells.name, "category", remark=remark, yes_no=yes_no, na_is_value=na_is_value)
+    return Reading(column, categories.merge_spellings(cells, labels, yes_no, na_is_value))
+
+
+def refuse_unreadable(read: Reading, habits: Habits) -> None:
+    """A column that must be numbers or dates, and has several cells but not one such, is wrong."""
+    if read.words is None or read.values.null_count() < len(read.values):
+        return
+    row = read.words.is_not_null().arg_max() or 0
+    raise FaroutError(
+        f"{habits.cells.place(row)}: {read.column.name!r} should hold "
+        f"{'numbers' if read.column.kind == 'number' else 'dates'}, but has only text such as "
+        f"{read.words[row][:60]!r}. Check that it is the right column."
+    )

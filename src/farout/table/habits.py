@@ -1,0 +1,103 @@
+"""Settle what a cell alone cannot: whether 1,234 is over a thousand, and 01/02 in February."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from farout.runtime.errors import FaroutError
+from farout.table import dates, numbers
+from farout.table.cells import Cells, spread_sample
+from farout.table.model import Column, ReadOptions
+
+SAMPLE = 200
+
+
+@dataclass(eq=False)
+class Habits:
+    """The evidence of a column comes first, then the user's word, the rest of the table, the
+    fitted table, and last a guess. Each answer comes with a flag that is set for a guess.
+    """
+
+    cells: Cells
+    options: ReadOptions
+
+    def decimal(self, cells: pl.Series, sample: list[str], like: Column | None) -> tuple[str, bool]:
+        """The decimal mark of a column."""
+        votes = numbers.decimal_votes(sample)
+        if not votes["."] + votes[","] and len(cells) > len(sample):
+            telling = spread_sample(numbers.telling_cells(cells), SAMPLE)
+            votes += numbers.decimal_votes(telling.to_list())
+        if votes["?"] and min(votes["."], votes[","]) > 0.1 * votes.total():
+            raise FaroutError(
+                f"{self.cells.source}: {cells.name!r} has both decimal points and decimal commas, "
+                "so a number such as 1,234 could be either. Write the column one way."
+            )
+        # One slip of the finger does not outvote a column of thousands.
+        if abs(votes["."] - votes[","]) > 0.02 * votes["?"]:
+            return max(".,", key=votes.__getitem__), False
+        if known := self.options.decimal or self._table_decimal or (like and like.decimal):
+            return known, False
+        marked = [cell for cell in sample if "." in cell or "," in cell]
+        if not self.cells.continental:
+            return ".", any("," in cell for cell in marked)
+        if not marked:
+            return ",", False
+        mark = "." if "." in marked[0] else ","
+        # 987 beside 1.234 suggests thousands. Three decimals in every cell suggest decimals.
+        return mark if len(marked) == len(sample) else numbers.OTHER_MARK[mark], True
+
+    def day_first(
+        self, cells: pl.Series, sample: list[str], like: Column | None
+    ) -> tuple[bool | None, bool]:
+        """Whether the day comes before the month, or None if no date depends on it."""
+        if not dates.order_votes(sample):
+            if len(cells) == len(sample):
+                return None, False
+            cells = cells.filter(cells.str.contains("^ *[0-9]{1,2}[-/.][0-9]{1,2}[-/.]"))
+            sample = spread_sample(cells, SAMPLE).to_list()
+            if not dates.order_votes(sample):
+                return None, False
+        votes = dates.order_votes(spread_sample(dates.telling_dates(cells), SAMPLE).to_list())
+        if min(votes[True], votes[False]) > 0.1 * votes.total():
+            raise self._mixed_orders(cells)
+        if votes[True] != votes[False]:
+            return votes[True] > votes[False], False
+        for known in (self.options.day_first, self._table_day_first, like and like.day_first):
+            if isinstance(known, bool):
+                return known, False
+        if "." in sample[0][:3]:  # No country writes month.day.year.
+            return True, False
+        likelier = dates.likelier_order(cells)
+        return self.cells.continental if likelier is None else likelier, True
+
+    @cached_property
+    def _samples(self) -> list[str]:
+        text = (cells for cells in self.cells.frame if cells.dtype == pl.String)
+        return [cell for cells in text for cell in spread_sample(cells, 40).to_list()]
+
+    @cached_property
+    def _table_decimal(self) -> str | None:
+        marked = (cell for cell in self._samples if "." in cell or "," in cell)
+        votes = numbers.decimal_votes(filter(numbers.looks_like_number, marked))
+        if self.cells.read_text and pl.Float64 in self.cells.frame.dtypes:
+            votes += Counter({".": 40})
+        return max(".,", key=votes.__getitem__) if votes["."] != votes[","] else None
+
+    @cached_property
+    def _table_day_first(self) -> bool | None:
+        votes = dates.order_votes(self._samples)
+        return bool(votes[True]) if bool(votes[True]) != bool(votes[False]) else None
+
+    def _mixed_orders(self, cells: pl.Series) -> FaroutError:
+        telling = spread_sample(dates.telling_dates(cells), SAMPLE).to_list()
+        day, month = (
+            next(cell for cell in telling if dates.order_votes([cell])[order])
+            for order in (True, False)
+        )
+        row = self.cells.frame[cells.name].index_of(month) or 0
+        return FaroutError(
+            f"{self.cells.place(row)}: {cells.name!r} has {month!r} with the month first, but also "
+            f"{day!r} with the day first. Write its dates one way, or ignore the column."
+        )

@@ -1,0 +1,258 @@
+"""Find the header and the first data row among the opening rows of a file or sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+from farout.table.categories import is_blank
+from farout.table.dates import looks_like_date, shapes
+from farout.table.matching import name_key
+from farout.table.numbers import looks_like_number
+
+Row = Sequence[str]
+
+_DEEPEST_TITLE = 40  # Rows after the first full one in which a better header may yet come.
+_COMMENT = re.compile(r"\s*(#+(\s|$)|##)")
+_RULE = re.compile(r"[-=_+|:\s]*[-=_]{3}[-=_+|:\s]*")
+
+
+@dataclass(frozen=True)
+class Header:
+    """Where a table starts. Rows count from 0."""
+
+    names: list[str] | None
+    width: int
+    first_row: int  # Of the header, or of the data if there is no header.
+    data_row: int
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date."""
+    return _shape_is_value(next(iter(shapes([cell.strip()]))))
+
+
+@lru_cache(4096)
+def _shape_is_value(shape: str) -> bool:
+    return "1" in shape and len(shape) < 50 and (looks_like_number(shape) or looks_like_date(shape))
+
+
+def filled(row: Row) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def extent(row: Row) -> int:
+    """How many cells a row has without its empty last ones."""
+    end = len(row)
+    while end and not row[end - 1].strip():
+        end -= 1
+    return end
+
+
+def is_comment(row: Row, width: int) -> bool:
+    """Whether a row is a remark or a ruled line. A full row that starts with #17 is data."""
+    if row and row[0].lstrip().startswith("#"):
+        return len(row) != width or bool(_COMMENT.match(row[0])) or filled(row) == 1 < width
+    return bool(row) and bool(_RULE.fullmatch("".join(row)))
+
+
+class _Body:
+    """What the data rows look like, judged by the later of the opening rows."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        rows = [row for row in rows if filled(row)]
+        rows = [row for row in rows if not row[0].lstrip().startswith("#")] or rows
+        later = rows[len(rows) // 3 :]
+        self.width = Counter(map(len, later)).most_common(1)[0][0]
+        self.rows = [row for row in later if len(row) == self.width and row is not rows[0]][-40:]
+        self.columns = [[row[j].strip() for row in self.rows] for j in range(self.width)]
+        present = [[cell for cell in cells[-12:] if not is_blank(cell)] for cells in self.columns]
+        self.numeric = [
+            j for j, cells in enumerate(present) if 2 * sum(map(is_value, cells)) > len(cells)
+        ]
+        self.used = sum(map(any, self.columns)) or self.width
+        self.usual_fill = sorted(map(filled, self.rows or rows))[len(self.rows or rows) // 2]
+
+    def could_start(self, row: Row) -> bool:
+        """Whether a row is full enough to be the header or a data row, and no title."""
+        is_setting = bool(row) and row[0].rstrip().endswith(":") and filled(row) <= 2
+        return (
+            2 * filled(row) > self.usual_fill and not is_setting and not is_comment(row, self.width)
+        )
+
+    def words_and_values(self, row: Row) -> tuple[int, int]:
+        """How many words, and how many numbers or dates, a row has where the data has values."""
+        cells = [row[j] for j in self.numeric if j < len(row) and not is_blank(row[j])]
+        values = sum(map(is_value, cells))
+        return len(cells) - values, values
+
+    def repeats(self, row: Row) -> int:
+        """How many of a row's cells turn up again in their own columns."""
+        own = any(row is other for other in self.rows)
+        pairs = zip(row, self.columns, strict=False)
+        return sum(bool(cell.strip()) and cells.count(cell.strip()) > own for cell, cells in pairs)
+
+    def is_all_names(self, row: Row) -> bool:
+        words, values = self.words_and_values(row)
+        return words > 0 and not values and not self.repeats(row)
+
+    def is_header(self, row: Row) -> bool:
+        words, values = self.words_and_values(row)
+        if not self.rows:
+            return 2 * sum(map(is_value, row)) < filled(row) and not any(map(is_value, row))
+        if values:
+            return words > values or self._numbers_are_names(row, words)
+        if words > 1:
+            return True
+        alike = sum(
+            any(map(str.isdigit, cell)) and shapes([cell.strip()]).keys() <= shapes(cells).keys()
+            for cell, cells in zip(row, self.columns, strict=False)
+        )
+        return 2 * (self.repeats(row) + alike) < filled(row) + (not words and len(row) > 1) - 0.5
+
+    def _numbers_are_names(self, row: Row, words: int) -> bool:
+        """Years, dates, wavelengths or 0, 1, 2 name columns: they rise evenly, as data does not."""
+        cells = {j: row[j].strip() for j in self.numeric if j < len(row) and is_value(row[j])}
+        if any(
+            row[j].strip() in self.columns[j]
+            for j in range(min(len(row), self.width))
+            if j not in self.numeric and row[j].strip()
+        ):
+            return False
+        if all(
+            looks_like_date(cell) != looks_like_date(self.columns[j][-1])
+            and is_value(self.columns[j][-1])
+            for j, cell in cells.items()
+        ):
+            return len(cells) > 1 or words > 0
+        steps = _steps(list(cells.values()))
+        below = [_steps([other[j] for j in cells]) for other in self.rows]
+        years = all(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in cells.values())
+        if years and not any(
+            re.fullmatch("(19|20)[0-9]{2}", cell) for j in cells for cell in self.columns[j]
+        ):
+            return len(cells) > 1 or len(row) > 1
+        if not steps or min(steps) <= 0 or max(steps) > 1.2 * min(steps) or steps in below:
+            return False
+        from_zero = next(iter(cells.values())) == "0" and steps[0] == 1
+        fractions = any("." in cell for j in cells for cell in self.columns[j])
+        return (
+            len(cells) >= 5
+            or (len(cells) >= 3 and words > 0)
+            or (from_zero and fractions and all(map(str.isdigit, cells.values())))
+        )
+
+
+def _steps(cells: Sequence[str]) -> list[float]:
+    try:
+        return [float(after) - float(before) for before, after in pairwise(cells)]
+    except ValueError:
+        return []
+
+
+def find_header(rows: Sequence[Row], known: Collection[str] = ()) -> Header:
+    """Find the table in rows of which some are filled. `known` are names that it may have."""
+    body = _Body(rows)
+    keys = set(map(name_key, known))
+    named = (i for i, row in enumerate(rows) if keys and _has_names(row, keys))
+    main = next(named, None)
+    if main is None:
+        main = _first_full_row(rows, body)
+        if not body.is_header(rows[main]) or (len(known) == len(rows[main]) and not body.rows):
+            main, is_header = _look_above(rows, main, body)
+            if not is_header:
+                return Header(None, body.width, main, main)
+    first, last = main, main
+    while last + 2 < len(rows) and last - main < 2 and _is_subheader(rows[last + 1], body):
+        last += 1
+    names = [cell.strip() for cell in rows[main]]
+    names[0] = re.sub(r"^(##+\s*|#\s+(?!of\b))(?=\S)", "", names[0])
+    width = max(body.width, extent(names))
+    names = (names + [""] * width)[: max(min(len(names), width), extent(names))]
+    if _lacks_names(names, body):
+        while first and main - first < 2 and _is_group_row(rows[first - 1], body):
+            first -= 1
+        if last > first:
+            names = _joined([*rows[first:main], names, *rows[main + 1 : last + 1]], width)
+    if len(names) == width - 1 and _has_row_names(body):
+        names.insert(0, "")  # R writes no name above its row names.
+    return Header(names, len(names), first, last + 1)
+
+
+def _has_names(row: Row, keys: set[str]) -> bool:
+    found = len(keys.intersection(name_key(cell.lstrip("# ")) for cell in row))
+    return 2 * found > max(min(len(keys), filled(row)), min(len(keys), 2))
+
+
+def _first_full_row(rows: Sequence[Row], body: _Body) -> int:
+    full = [i for i, row in enumerate(rows) if body.could_start(row)]
+    full = full or [i for i, row in enumerate(rows) if filled(row)]
+    first = full[0]
+    for seen, later in enumerate(full[1:_DEEPEST_TITLE], 1):
+        row = rows[later]
+        if seen >= len(full) - seen + 2 or extent(row) > body.width or not body.is_all_names(row):
+            continue
+        before = [rows[i] for i in full[:seen]]
+        fuller = all(filled(row) > filled(other) or extent(other) > body.width for other in before)
+        set_apart = not filled(rows[later - 1]) and filled(row) >= body.used > 1
+        if (fuller or set_apart) and list(row) != list(rows[first]):
+            first = later
+    return first
+
+
+def _look_above(rows: Sequence[Row], first: int, body: _Body) -> tuple[int, bool]:
+    """Above the first full data row there may be sparse ones, or a sparse or commented header."""
+    for above in range(first - 1, -1, -1):
+        row = rows[above]
+        if not filled(row):
+            continue
+        words, values = body.words_and_values(row)
+        if len(row) == body.width and (values or body.repeats(row)) and not words:
+            if is_comment(row, body.width):
+                break
+            first = above
+        else:
+            is_wide = len(row) == body.width and (filled(row) > 1 or body.width == 1)
+            if is_wide and words and not values:
+                return above, True
+            break
+    return first, False
+
+
+def _is_subheader(row: Row, body: _Body) -> bool:
+    """Units or a second tier of names: words where the data has numbers, and nothing like data."""
+    words, _ = body.words_and_values(row)
+    if not body.is_all_names(row) or is_comment(row, body.width) or any(map(is_value, row)):
+        return False
+    texts = [cell for j, cell in enumerate(row) if j not in body.numeric and cell.strip()]
+    if any(map(str.isdigit, "".join(texts))):
+        return False
+    bracketed = any(cell.strip().startswith(("(", "[")) for cell in row)
+    return words > 1 or bracketed or (not texts and body.used > len(body.numeric))
+
+
+def _lacks_names(names: Row, body: _Body) -> bool:
+    needed = [name for name, cells in zip(names, body.columns, strict=False) if any(cells)]
+    return "" in needed[1:] or len(set(needed)) < len(needed)
+
+
+def _is_group_row(row: Row, body: _Body) -> bool:
+    return filled(row) > 1 and extent(row) <= body.width and not is_comment(row, body.width)
+
+
+def _joined(tiers: Sequence[Row], width: int) -> list[str]:
+    """One name from several tiers. A merged cell covers the empty ones on its right."""
+    names, spanning = [], [""] * len(tiers)
+    for column in range(width):
+        cells = [tier[column].strip() if column < len(tier) else "" for tier in tiers]
+        started = next((level for level, cell in enumerate(cells) if cell), 0)
+        spanning[started:] = cells[started:]
+        names.append(" ".join(dict.fromkeys(filter(None, spanning))))
+    return names
+
+
+def _has_row_names(body: _Body) -> bool:
+    first = body.columns[0]
+    return len(first) > 1 and len(set(first)) == len(first) and any(body.columns[-1])

@@ -1,0 +1,119 @@
+"""Tell measurements from codes, and categories from identifiers and free text."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from farout.table.cells import spread_sample
+from farout.table.model import Kind
+
+_MOST_CODES_IN_A_CATEGORY = 50
+_MOST_COUNTED_EXACTLY = 20_000
+_CODE_WORDS = {"id", "uid", "key", "code", "zip", "zipcode", "postcode", "sku", "ssn", "phone"}
+_NUMBER_WORDS = {"no", "nr", "num", "number", "nummer", "ref", "reference", "account"}
+_DATE_WORDS = {"date", "datetime", "timestamp", "epoch", "datum"}
+_TIME_WORDS = {"time", "ts", "at", "created", "updated"}
+_MEASURE_WORDS = {
+    *("amount", "total", "price", "cost", "revenue", "sales", "value", "balance", "cap", "gdp"),
+    *("size", "bytes", "count", "population", "volume", "hz", "frequency", "ns", "duration"),
+    *_DATE_WORDS,
+    *_TIME_WORDS,
+}
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#", name)]
+
+
+def named_as_id(name: str) -> bool:
+    return bool({*_words(name)[-1:]} & {"#", *_CODE_WORDS, *_NUMBER_WORDS})
+
+
+def named_as_date(name: str, smallest: float) -> bool:
+    """Whether numbers under this name are dates. A `time` of 45,000 is more likely a duration."""
+    words = _words(name)
+    last = set(words[-1:] if words[-1:] not in (["ms"], ["s"], ["utc"]) else words[-2:-1])
+    return bool(
+        last & _DATE_WORDS or words[:1] == ["date"] or (last & _TIME_WORDS and smallest > 9e8)
+    )
+
+
+def has_leading_zeros(sample: Sequence[str]) -> bool:
+    """Whether digits are padded as codes are. 01 to 12 are only months."""
+    padded = sum(len(cell) > 2 and cell[0] == "0" and cell.isdigit() for cell in sample)
+    return padded > 0.01 * len(sample) or (padded > 0 and len(set(map(len, sample))) == 1)
+
+
+def why_a_code(values: pl.Series) -> str:
+    """What shows that whole numbers name things and measure nothing, or "" if nothing does."""
+    ends: tuple[Any, Any] = values.min(), values.max()
+    low, high = ends
+    if low is None or not 0 <= low < high < 1e30 or low % 1 or high % 1:
+        return ""
+    reason = ""
+    words, width = _words(values.name), len(str(int(high)))
+    one_width = len(str(int(low))) == width
+    if {*words[-1:]} & _CODE_WORDS or (named_as_id(values.name) and one_width and width >= 4):
+        reason = "a code, by its name"
+    elif one_width and width >= 10 and not _MEASURE_WORDS.intersection(words):
+        reason = "a long code"
+    elif _counts_rows(values, int(low), int(high)):
+        reason = "counts the rows"
+    return reason if reason and (values.dtype.is_integer() or not (values % 1).any()) else ""
+
+
+def _counts_rows(values: pl.Series, low: int, high: int) -> bool:
+    """Nearly every number of a range, nearly each once. Measurements repeat or leave gaps."""
+    rows, span = len(values) - values.null_count(), high - low + 1
+    if rows < 5 or not 0.9 * rows <= span <= 2 * rows:
+        return False
+    if low > 1 and not values.dtype.is_integer():
+        return False
+    if rows < 30:
+        return (low <= 1 or rows >= 10) and span == rows == values.n_unique()
+    if values.is_sorted():
+        return int((values.diff() != 0).sum()) >= 0.9 * rows
+    return count_distinct(values) >= 0.9 * rows
+
+
+def count_distinct(values: pl.Series) -> int:
+    """How many different values there are, to about 1% in a long column."""
+    if len(values) > _MOST_COUNTED_EXACTLY:
+        return int(values.approx_n_unique())  # type: ignore[arg-type]
+    return values.n_unique() - values.has_nulls()
+
+
+def kind_of_codes(values: pl.Series) -> Kind:
+    """A few codes that repeat are a category. Many are identifiers, repeated or not."""
+    distinct = count_distinct(values)
+    repeats = 2 * distinct <= len(values) - values.null_count()
+    return "category" if repeats and distinct <= _MOST_CODES_IN_A_CATEGORY else "id"
+
+
+def kind_of_text(cells: pl.Series, sample: Sequence[str], distinct: int) -> Kind:
+    """Text that mostly repeats is a category. Otherwise it is an id or, if wordy, free text."""
+    filled = len(cells) - cells.null_count()
+    if filled < 3 or distinct < (0.5 if filled >= 50 else 0.9) * filled:
+        return "category"
+    words = sum(len(cell.split()) for cell in sample) / max(len(sample), 1)
+    if words > 3:
+        return "text"
+    if 2 * filled < len(cells):
+        return "category" if distinct <= 20 else "text"
+    return "id" if words < 1.5 or distinct >= 0.9 * filled else "text"
+
+
+def reads_as_values(values: pl.Series, words: pl.Series | None) -> bool:
+    """Whether a column holds numbers or dates with some stray words, and not mixed labels."""
+    parsed = len(values) - values.null_count()
+    strays = 0 if words is None else len(words) - words.null_count()
+    if words is None or strays >= parsed:
+        return strays < parsed
+    if strays <= max(2, 0.05 * (parsed + strays)):
+        return True
+    # Beyond that, 2, 3, 4, 5+ is a scale, and A17 among 18 and 19 is one more code.
+    distinct = spread_sample(values, 2000).n_unique()
+    few_words = strays <= 0.15 * parsed or words.n_unique() <= max(10, distinct // 20)
+    return distinct > 10 and few_words
