@@ -24,13 +24,16 @@ a parameter `k` gets k=5. One that needs more says so in needs/<its family>.py:
   definition. That the method happens to fail is none.
 """
 
+import pickle
 import tracemalloc
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import farout
 from farout.api.request import Request
@@ -59,6 +62,11 @@ class Subject:
 
     def fit(self, frame, **more):
         return Request(self.name, settings_of(self.name) | more).fit(frame)[0]
+
+    def estimator(self, *, arrays=False, **more):
+        return getattr(farout, METHODS[self.name][1])(
+            **settings_of(self.name, arrays=arrays) | more
+        )
 
 
 @pytest.fixture(params=METHODS)
@@ -286,6 +294,31 @@ def test_tied_rows_share_a_label(method):
     assert_array_equal(np.flatnonzero(model.is_outlier(model.fitted_scores)), [17, 18, 19])
 
 
+def test_estimator(method):
+    frame = method.table(mixed())
+    estimator = method.estimator(contamination=0.1).fit(frame)
+    assert_array_equal(estimator.scores_, method.score(frame))
+    assert_array_equal(estimator.labels_ == -1, estimator.scores_ > estimator.threshold_)
+    findings = estimator.explain([FAR_ROW, 0])
+    assert findings.rows.tolist() == [FAR_ROW, 0]
+    assert len(findings.to_frame()) == 2
+    copied = pickle.loads(pickle.dumps(estimator))
+    assert_array_equal(copied.score_samples(frame), estimator.score_samples(frame))
+    assert copied.explain([FAR_ROW, 0]).reasons == findings.reasons
+
+
+def test_saving(method, tmp_path):
+    for table in (mixed, lattice):
+        estimator = method.estimator().fit(method.table(table()))
+        estimator.save(tmp_path / "model")
+        loaded, new = farout.load(tmp_path / "model"), method.table(table(150))
+        assert (type(loaded), loaded.threshold_) == (type(estimator), estimator.threshold_)
+        assert_array_equal(loaded.scores_, estimator.scores_)
+        assert_array_equal(loaded.score_samples(new), estimator.score_samples(new))
+        assert loaded.explain([3], new).reasons == estimator.explain([3], new).reasons
+        assert len(farout.find(new, 3, model=tmp_path / "model").to_dict()["outliers"]) <= 3
+
+
 def test_memory(method):
     """Far less than one float32 for each pair of rows."""
     method.score(method.table(gaussian()))  # Compiling takes memory too.
@@ -306,6 +339,22 @@ def test_awkward_tables(method):
         except Exception as error:
             error.add_note(f"The table: {description}")
             raise
+
+
+def sklearn_estimators():
+    """The checks expect some rows of clean data to be flagged, which takes a contamination."""
+    for name in METHODS:
+        with suppress(Exception):  # A method that cannot be imported fails every other test.
+            if "sklearn" not in needs_of(name).exempt:
+                yield Subject(name).estimator(arrays=True, contamination=0.1)
+
+
+@parametrize_with_checks(
+    list(sklearn_estimators()),
+    expected_failed_checks=lambda estimator: needs_of(estimator.method_name).exempt,
+)
+def test_sklearn(estimator, check):
+    check(estimator)
 
 
 def assert_answered_or_refused(method, frame):

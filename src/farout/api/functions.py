@@ -1,17 +1,15 @@
 """`find`, `score` and `read`."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
 
 import polars as pl
 
-from farout.api.request import ColumnName, ColumnNames, Request
+from farout.api.request import ColumnName, ColumnNames, Request, checked_count
 from farout.methods.registry import DEFAULT_METHOD
 from farout.report.findings import Findings
 from farout.runtime.arrays import Floats
 from farout.runtime.blocks import using_threads
-from farout.runtime.errors import FaroutError
 from farout.table.encoding import Scale
 from farout.table.load import load_table
 from farout.table.model import Kind
@@ -65,14 +63,14 @@ def find(
         >>> find([[1.0], [1.1], [0.9], [9.0]], n=1, method="knn", k=2).rows
         array([3])
     """
-    if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
-        raise FaroutError(f"n must be a whole number of 1 or more, not {n!r}.")
+    n = checked_count(n)
     request = Request(
         method, params, reference, model, context, ignore, weights, scale, seed, id, kinds, sheet
     )
     with using_threads(threads):
         judge, rows = request.prepare(data)
-        return Findings(judge, rows, judge.fitted, judge.method.find(rows, min(int(n), len(rows))))
+        found = judge.method.find(rows, min(n, len(rows)))
+    return Findings(judge, rows, judge.fitted, found, data)
 
 
 def score(

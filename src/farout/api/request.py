@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from farout.api.labels import with_label_column
 from farout.methods.model import Model, fit_model
 from farout.methods.parameters import parameters_of
 from farout.methods.registry import DEFAULT_METHOD, method_class
@@ -16,7 +17,7 @@ from farout.runtime.errors import FaroutError
 from farout.table.encoding import Scale
 from farout.table.load import load_table
 from farout.table.matrix import Matrix
-from farout.table.model import Kind, ReadOptions
+from farout.table.model import Kind, ReadOptions, Table
 
 ColumnName = str | int
 ColumnNames = ColumnName | Iterable[ColumnName]
@@ -63,11 +64,23 @@ class Request:
         model, _ = self.fit(self.reference)
         return model, model.encode(data, foreign=True)
 
-    def fit(self, data: Any) -> tuple[Model, Matrix]:
+    def fit(self, data: Any, labels: Any = None) -> tuple[Model, Matrix]:
+        """Fit to a table. `labels`, one for each row, serve unless a column of them is named."""
+        method_class(self.method)  # A misspelt name is refused before a long read.
+        table = load_table(data, self.read_options(data))
+        if labels is None or self.params.get("labels") in table.names:
+            return self.fit_table(table, data)
+        labelled = with_label_column(table, labels)
+        request = replace(self, params={**self.params, "labels": labelled.names[-1]})
+        model, matrix = request.fit_table(labelled, data)
+        model.encoding = replace(model.encoding, columns=model.encoding.columns[:-1])
+        return model, matrix
+
+    def fit_table(self, table: Table, data: Any) -> tuple[Model, Matrix]:
+        """Fit to the table that was read from `data`."""
         name, settings = self._method_and_settings(data)
-        options = self.read_options(data)
         weights = _by_name(self.weights, data, "weights")
-        return fit_model(load_table(data, options), name, settings, options, self.scale, weights)
+        return fit_model(table, name, settings, self.read_options(data), self.scale, weights)
 
     def read_options(self, data: Any) -> ReadOptions:
         return ReadOptions(
@@ -99,7 +112,7 @@ class Request:
             "reference": self.reference is not None,
             "context": column_names(self.context, data),
             "ignore": used.intersection(asked.ignore),
-            "weights": self.weights,
+            "weights": _by_name(self.weights, data, "weights"),
             "scale": self.scale,
             "seed": self.seed,
             "kinds": asked.kinds,
@@ -115,8 +128,15 @@ class Request:
             for name in _CUT_SETTINGS:
                 declared = parameters_of(type(model.method))[name]
                 setattr(model.method, name, declared.accept(self.params.get(name)))
-        model.options = replace(asked, id=asked.id or model.options.id, ignore=())
+        given = {name: value for name, value in vars(asked).items() if value is not None}
+        model.options = replace(model.options, **given)
         return model
+
+
+def checked_count(n: Any) -> int:
+    if isinstance(n, bool) or not isinstance(n, Integral) or int(n) < 1:
+        raise FaroutError(f"n must be a whole number of 1 or more, not {n!r}.")
+    return int(n)
 
 
 def column_name(column: Any, data: Any) -> str:
@@ -125,7 +145,7 @@ def column_name(column: Any, data: Any) -> str:
         return str(column)
     names = list(getattr(data, "column_names", getattr(data, "columns", [])))
     if not all(isinstance(name, str) for name in names):
-        return str(column)
+        return str(column)  # In pandas, a number can be a column's name.
     if not names:
         shape = np.shape(data)
         names = [f"x{position}" for position in range(shape[1] if len(shape) > 1 else 1)]
@@ -158,6 +178,10 @@ def _is_same(reference: Any, data: Any) -> bool:
 
 
 def _as_model(given: Any) -> Model:
+    if isinstance(given, str | os.PathLike):
+        from farout.methods.archive import load_model
+
+        return load_model(given)
     model = getattr(given, "model_", given)
     if not isinstance(model, Model):
         raise FaroutError("model must be the path of a saved model, or a fitted estimator.")

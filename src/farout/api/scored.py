@@ -1,13 +1,14 @@
 """A whole table with each row's score and label."""
 
 from dataclasses import dataclass
-from itertools import chain, count
 from typing import Any
 
 import polars as pl
 
 from farout.api.request import Request
 from farout.methods.model import Model
+from farout.report.findings import notes_on
+from farout.report.frames import beside
 from farout.runtime.blocks import using_threads
 from farout.table.model import Table
 
@@ -33,21 +34,14 @@ def score_table(data: Any, *, threads: int | None = None, **arguments: Any) -> S
     with using_threads(threads):
         model, rows = Request.of(**arguments).prepare(data)
         scores = model.scores(rows)
-        added = {"score": scores, "outlier": model.is_outlier(scores)}
+        added = [pl.Series("score", scores), pl.Series("outlier", model.is_outlier(scores))]
     assert rows.table is not None
-    cells, notes = rows.table.cells(), [*rows.table.notes, *model.method.notes()]
-    names = {wanted: _free_name(wanted, cells.columns) for wanted in added}
-    notes += [
-        f"The table has its own {wanted!r} column, so the new one is called {name!r}."
-        for wanted, name in names.items()
-        if name != wanted
+    frame = beside(rows.table.cells(), added)
+    names = frame.columns[-2:]
+    renamed = [
+        f"The table has its own {cells.name!r} column, so the new one is called {name!r}."
+        for cells, name in zip(added, names, strict=True)
+        if name != cells.name
     ]
-    frame = cells.hstack([pl.Series(names[wanted], values) for wanted, values in added.items()])
-    return ScoredTable(frame, names["score"], names["outlier"], notes, rows.table, model)
-
-
-def _free_name(wanted: str, columns: list[str]) -> str:
-    """A name that no spreadsheet or database would take for one of the user's."""
-    taken = {column.strip().casefold() for column in columns}
-    names = chain([wanted, f"farout_{wanted}"], (f"farout_{wanted}_{n}" for n in count(2)))
-    return next(name for name in names if name not in taken)
+    notes = [*notes_on(model, rows.table), *renamed]
+    return ScoredTable(frame, names[0], names[1], notes, rows.table, model)

@@ -41,6 +41,11 @@ class Method(ABC):
         """Columns, such as labels, that give no features. Read them from `Matrix.table`."""
         return ()
 
+    def answers(self) -> tuple[str, ...]:
+        """The held-out columns that only fitting reads, so that new rows may lack them."""
+        named = (getattr(self, "labels", None), getattr(self, "classes", None))
+        return tuple(column for column in self.held_out() if column in named)
+
     @abstractmethod
     def fit(self, data: Matrix) -> None:
         """Learn from the rows, or raise FaroutError if they do not suit the method."""
@@ -76,7 +81,7 @@ class Method(ABC):
         return calibrated_cut(scores)
 
     def notes(self) -> list[str]:
-        """What the user should know after fitting: choices made, columns left out, approximations."""
+        """What to tell the user after fitting: choices made, columns left out, approximations."""
         return []
 
     def check(self, like: Matrix) -> None:  # noqa: B027

@@ -80,11 +80,15 @@ def fit_model(
     held_out = method.held_out()
     for column in held_out:
         table.column(column)
-    if not len(table):
-        raise FaroutError(f"{table.source} has no rows.")
     encoding, matrix = fit_encoding(table, scale or method.default_scale, weights, held_out)
     if not matrix.features and not held_out:
         raise FaroutError(f"{table.source} has no column left to compare rows by.")
     method.fit(matrix)
+    if answers := method.answers():
+        columns = [
+            replace(column, left_out="ignored") if column.name in answers else column
+            for column in encoding.columns
+        ]
+        encoding = replace(encoding, columns=tuple(columns))
     weights = {column: float(weight) for column, weight in (weights or {}).items()}
     return Model(name.casefold(), method, encoding, options, matrix, scale, weights), matrix
