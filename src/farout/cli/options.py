@@ -92,7 +92,7 @@ class Tuning:
 
     def arguments(self) -> dict[str, Any]:
         weights = _pairs("--weight", self.weight, "amount=2")
-        arguments = {
+        arguments: dict[str, Any] = {
             "context": self.context,
             "weights": {name: _weight(name, text) for name, text in weights.items()},
             "scale": self.scale,

@@ -4,8 +4,10 @@ import gc
 import io
 import os
 import signal
+import socket
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Sequence
 from contextvars import copy_context
@@ -29,12 +31,12 @@ def main() -> NoReturn:
     # Importing makes a great many objects and frees few, so searching them for cycles is waste.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, _interrupt)
+        _watch_for_ctrl_c()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
     if status in (BAD_INPUT, INTERRUPTED, CLOSED_PIPE):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or unwritten output fails again on exit.
+        _silence(1)  # Or unwritten output fails again on exit.
     gc.freeze()
     sys.exit(status)
 
@@ -77,11 +79,28 @@ def _refuse(message: str) -> int:
     return BAD_INPUT
 
 
-def _interrupt(*_: object) -> NoReturn:
-    """Unwind, so that half-written files are removed, but do not wait for a compiler to finish."""
-    deadline = threading.Timer(_SECONDS_TO_TIDY_UP, os._exit, [INTERRUPTED])
-    deadline.daemon = True
-    deadline.start()
-    # A library that swallows the exception, or turns it into its own, would print a traceback.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    raise KeyboardInterrupt
+def _watch_for_ctrl_c() -> None:
+    """Unwind, so that half-written files are removed, but wait for no compiler or blocked read.
+
+    Python runs a handler only between its own instructions, so a thread keeps the deadline.
+    """
+    bell, rope = socket.socketpair()
+    rope.setblocking(False)
+    signal.set_wakeup_fd(rope.detach())
+
+    def keep_deadline() -> None:
+        while bell.recv(1)[0] != signal.SIGINT:
+            pass
+        time.sleep(_SECONDS_TO_TIDY_UP)
+        os._exit(INTERRUPTED)
+
+    def unwind(*_: object) -> NoReturn:
+        _silence(2)  # A library that swallows the exception, or wraps it, prints a traceback.
+        raise KeyboardInterrupt
+
+    threading.Thread(target=keep_deadline, daemon=True).start()
+    signal.signal(signal.SIGINT, unwind)
+
+
+def _silence(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

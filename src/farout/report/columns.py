@@ -25,7 +25,7 @@ def column_record(table: Table, column: Column, used: bool) -> dict[str, Any]:
         "kind": column.kind,
         "used": used,
         "blanks": table.series(column.name).null_count() - strays,
-        "use": f"{use}; {column.remark}" if column.remark not in use else use,
+        "use": f"{use} ({column.remark})" if column.remark not in use else use,
     }
 
 

@@ -90,7 +90,8 @@ class Wording:
         total = sum(usual.values)
         if total != total or not usual.values:
             return None
-        who, least, most = _unlike(item.value, sorted(usual.values), len(usual.values))
+        unlike = _unlike(item.value, sorted(usual.values))
+        who, least, most = _who(len(unlike), len(usual.values)), unlike[0], unlike[-1]
         own, low = brief(item.value), brief(least)
         if least == most:
             return f"{name} is {own}; {who} {low}" if own != low else None
@@ -114,13 +115,16 @@ class Wording:
             states[self._state(row, item, own)] = None
             clauses.setdefault(frame, {})[expected] = None
         said = ", and ".join(frame.format(" and ".join(each)) for frame, each in clauses.items())
-        if leading.given:
-            said = f"for {' and '.join(_condition(*pair) for pair in leading.given)}, {said}"
+        is_share = isinstance(leading.usual, Share)
+        if given := " and ".join(_condition(*pair) for pair in leading.given):
+            if isinstance(leading.usual, Remark):
+                said = f"for {given}, {said}"
+            else:
+                said += f" {'with' if is_share else 'for'} {given}"
         state = " ".join(states)
         if not said:
             return f"{name} is {state}{ending}"
-        link = "," if said.startswith("as in ") else ";"
-        return f"{name} is {state}{link} {said}{ending}"
+        return f"{name} is {state}{',' if is_share else ';'} {said}{ending}"
 
     def _state(self, row: int, item: Evidence, own: str) -> str:
         """What the row has: "36,508", "at 03:12", "on a Sunday"."""
@@ -168,7 +172,7 @@ def _contrast(item: Evidence) -> tuple[str, str, str]:
         return own, "{}", usual.text
     if isinstance(usual, Share):
         if usual.fraction <= 0:
-            return own, "{}", "no other row has that"
+            return own, "{}", "as in no other row"
         return own, "as in {} of rows", percentage(usual.fraction)
     codes = usual.codes if isinstance(usual, OneOf) else usual.values
     labels = [describe_value(feature, code) for code in codes]
@@ -185,21 +189,22 @@ def _contrast(item: Evidence) -> tuple[str, str, str]:
 def _beside_numbers(feature: Feature, value: float, theirs: list[float]) -> tuple[str, str, str]:
     present = sorted(number for number in theirs if number == number)
     blanks = len(theirs) - len(present)
-    if not present or (blanks and present[0] <= value <= present[-1]):
+    if not present or (blanks and present[0] == value == present[-1]):
         return tell_apart(feature, [value])[0], _who(blanks, len(theirs)) + " {}", "blanks"
-    who, low, high = _unlike(value, present, len(theirs))
-    own, expected = _beside_span(feature, value, low, high)
-    return own, who + " {}", expected
+    unlike = _unlike(value, present)
+    own, expected = _beside_span(feature, value, unlike[0], unlike[-1])
+    if blanks and own != BLANK:
+        return own, _who(len(unlike) + blanks, len(theirs)) + " {}", f"{expected} or blanks"
+    return own, _who(len(unlike), len(theirs)) + " {}", expected
 
 
-def _unlike(value: float, ordered: list[float], count: int) -> tuple[str, float, float]:
-    """Which neighbours a value is unlike, and their range: if it is among them, the far side."""
-    if ordered[0] <= value <= ordered[-1]:
-        below = ordered[: bisect_left(ordered, value)]
-        above = ordered[bisect_right(ordered, value) :]
-        farther_below = value * len(below) - sum(below) > sum(above) - value * len(above)
-        ordered = (below if farther_below else above) or ordered
-    return _who(len(ordered), count), ordered[0], ordered[-1]
+def _unlike(value: float, ordered: list[float]) -> list[float]:
+    """The neighbours' values that a value is unlike: if it lies among them, the farther side."""
+    if not ordered[0] <= value <= ordered[-1]:
+        return ordered
+    below, above = ordered[: bisect_left(ordered, value)], ordered[bisect_right(ordered, value) :]
+    farther_below = value * len(below) - sum(below) > sum(above) - value * len(above)
+    return (below if farther_below else above) or ordered
 
 
 def _who(some: int, count: int) -> str:

@@ -30,7 +30,7 @@ def brief(value: float) -> str:
 def tell_apart(feature: Feature, values: Sequence[float]) -> list[str]:
     """Stored values of one feature as text, with as many digits as it takes to keep them apart."""
     plain = is_plain(feature)
-    texts = [brief(value) if plain else describe_value(feature, value) for value in values]
+    texts = [brief(value) if plain else _spelt(feature, value) for value in values]
     if feature.is_category or feature.part == "word":
         return texts
     distinct = len({value if value == value else None for value in values})
@@ -60,6 +60,13 @@ def percentage(fraction: float) -> str:
     rest = min(fraction, 1 - fraction) * 100
     decimals = max(-math.floor(math.log10(rest)), 0)
     return f"{fraction * 100:.{decimals}f}%"
+
+
+def _spelt(feature: Feature, stored: float) -> str:
+    is_amount = feature.part == "value" and not feature.is_category and feature.unit == 1
+    if is_amount and math.isfinite(stored) and stored != feature.stand_in:
+        stored = float(brief(stored))
+    return describe_value(feature, stored)
 
 
 def _in_digits(feature: Feature, stored: float, digits: int) -> str:
