@@ -37,7 +37,7 @@ class Detector(OutlierMixin, BaseEstimator):
     threads: int | None
 
     def __init__(self, **params: Any) -> None:
-        vars(self).update(params)
+        self.__dict__.update(params)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the rows of X, and score them.
@@ -68,7 +68,7 @@ class Detector(OutlierMixin, BaseEstimator):
         self.labels_ = np.where(model.is_outlier(self.scores_), -1, 1)
         self.model_, columns = model, model.encoding.columns
         self.n_features_in_ = len(columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if not any(column.unnamed for column in columns):
             self.feature_names_in_ = np.array([column.name for column in columns], object)
         return self
@@ -154,7 +154,7 @@ class Detector(OutlierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "model_" in state:
             packed, objects, arrays, table = state["model_"]
-            arrays = [np.require(array, requirements="WA") for array in arrays]
+            arrays = [np.require(array, requirements=["W", "A"]) for array in arrays]
             model = Unpacker(objects, arrays).unpack(packed, Model)
             if model.fitted is not None:
                 model.fitted.table = table

@@ -12,7 +12,7 @@ import numpy as np
 from farout.api.labels import with_label_column
 from farout.methods.model import Model, fit_model
 from farout.methods.parameters import parameters_of
-from farout.methods.registry import DEFAULT_METHOD, method_class
+from farout.methods.registry import DEFAULT_METHOD, make_method, method_class
 from farout.runtime.errors import FaroutError
 from farout.table.encoding import Scale
 from farout.table.load import load_table
@@ -61,12 +61,13 @@ class Request:
             return model, model.encode(data)
         if self.reference is None or _is_same(self.reference, data):
             return self.fit(data)
-        model, _ = self.fit(self.reference)
+        model, _ = self.fit_table(self._reference_table(self.read_options(data)), data)
         return model, model.encode(data, foreign=True)
 
     def fit(self, data: Any, labels: Any = None) -> tuple[Model, Matrix]:
         """Fit to a table. `labels`, one for each row, serve unless a column of them is named."""
-        method_class(self.method)  # A misspelt name is refused before a long read.
+        if labels is None:  # Refuse bad settings before a long read.
+            make_method(*self._method_and_settings(data))
         table = load_table(data, self.read_options(data))
         if labels is None or self.params.get("labels") in table.names:
             return self.fit_table(table, data)
@@ -91,6 +92,19 @@ class Request:
             day_first=self.day_first,
             decimal=self.decimal,
         )
+
+    def _reference_table(self, options: ReadOptions) -> Table:
+        """The reference need not have the data's id, nor a column that is ignored."""
+        try:
+            return load_table(self.reference, options)
+        except FaroutError:
+            is_stream = hasattr(self.reference, "read") or _is_same(self.reference, "-")
+            if is_stream or (options.id is None and not options.ignore):
+                raise
+        names = load_table(self.reference, replace(options, id=None, ignore=())).names
+        ignore = tuple(name for name in options.ignore if name in names)
+        own_id = options.id if options.id in names else None
+        return load_table(self.reference, replace(options, id=own_id, ignore=ignore))
 
     def _method_and_settings(self, data: Any) -> tuple[str, dict[str, Any]]:
         name, settings = self.method, {"seed": self.seed, **self.params}
@@ -140,11 +154,11 @@ def checked_count(n: Any) -> int:
 
 
 def column_name(column: Any, data: Any) -> str:
-    """A column's name. In an array, and in a frame whose columns have names, a position does."""
+    """A column's name, from that or from its position in an array or frame."""
     if not isinstance(column, Integral) or isinstance(data, str | os.PathLike):
         return str(column)
     names = list(getattr(data, "column_names", getattr(data, "columns", [])))
-    if not all(isinstance(name, str) for name in names):
+    if column in names:
         return str(column)  # In pandas, a number can be a column's name.
     if not names:
         shape = np.shape(data)

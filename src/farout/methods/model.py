@@ -35,8 +35,7 @@ class Model:
 
     def encode(self, data: Any, *, foreign: bool = False) -> Matrix:
         """Read and encode other data as the fitted data was."""
-        options = replace(self.options, ignore=()) if self.options.ignore else self.options
-        table = load_table(data, options, like=self.encoding.columns)
+        table = load_table(data, self.options, like=self.encoding.columns)
         return self.encoding.encode(table, foreign=foreign)
 
     @property
