@@ -12,6 +12,7 @@ from farout.table.habits import SAMPLE, Habits
 from farout.table.model import Column, Kind
 
 _LARGEST_EXACT = 2**53
+_WHY = {"id": "mostly unique", "text": "free text"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Reading:
     values: pl.Series
     words: pl.Series | None = None
     assumed: str = ""
+    coded: categories.Coded | None = None
 
 
 def read_column(
@@ -38,7 +40,7 @@ def read_column(
     if cells.dtype == pl.Boolean and kind in (None, "category"):
         return Reading(Column(cells.name, "category", remark="yes or no", yes_no=True), cells)
     if cells.dtype in (pl.Categorical, pl.Enum) and kind in (None, "category"):
-        return _as_category(as_text(cells), like)
+        return _as_category(cells, like)
     if cells.dtype in (pl.Date, pl.Datetime, pl.Time) and kind in (None, "datetime"):
         return _from_moments(cells, like)
     if cells.dtype.is_numeric() or cells.dtype in (pl.Duration, pl.Boolean):
@@ -207,12 +209,11 @@ def _as_words(cells: pl.Series, sample: list[str]) -> Reading:
         labels = _as_labels(cells, "id").values
         kind = kinds.kind_of_text(labels, sample, kinds.count_distinct(labels))
         if kind != "category":
-            return _named(labels, kind, "free text" if kind == "text" else "mostly unique")
+            return _named(labels, kind, _WHY[kind])
     read = _as_category(cells, None)
-    if len(cells) > 2 * len(sample) > 4 * len(set(sample)):
-        return read
-    kind = kinds.kind_of_text(read.values, sample, kinds.count_distinct(read.values))
-    return read if kind == "category" else _as_labels(cells, kind, "mostly unique")
+    assert read.coded is not None
+    kind = kinds.kind_of_text(read.values, sample, len(read.coded.labels) - read.values.has_nulls())
+    return read if kind == "category" else _as_labels(cells, kind, _WHY[kind])
 
 
 def _as_labels(cells: pl.Series, kind: Kind, remark: str = "") -> Reading:
@@ -224,13 +225,16 @@ def _as_labels(cells: pl.Series, kind: Kind, remark: str = "") -> Reading:
 
 
 def _as_category(cells: pl.Series, like: Column | None, remark: str = "") -> Reading:
-    labels = cells.unique().drop_nulls().to_list()
+    given = categories.dictionary_encode(cells)
+    labels = [label for label in given.labels if label is not None]
     yes_no = like.yes_no if like else categories.is_yes_no(labels)
     na_is_value = like.na_is_value if like else categories.takes_na_as_value(labels)
     if not remark and (yes_no or (na_is_value and "NA" in labels)):
         remark = "yes or no" if yes_no else "NA is a value"
     column = Column(cells.name, "category", remark=remark, yes_no=yes_no, na_is_value=na_is_value)
-    return Reading(column, categories.merge_spellings(cells, labels, yes_no, na_is_value))
+    coded = categories.merge_spellings(given, yes_no, na_is_value)
+    is_unchanged = coded is given and cells.dtype == pl.String
+    return Reading(column, cells if is_unchanged else coded.to_series(cells.name), coded=coded)
 
 
 def refuse_unreadable(read: Reading, habits: Habits) -> None:

@@ -13,6 +13,7 @@ from farout.table.cells import spread_sample
 MOMENT = pl.Datetime("us")
 
 _MOST_FORMATS = 40
+_ONES = str.maketrans("023456789", "1" * 9)
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _FIELD = re.compile(r"([0-9]+|[A-Za-z]+)")
@@ -34,17 +35,23 @@ _TIDYING = {
 
 def looks_like_date(cell: str) -> bool:
     """Whether a cell has the shape of a date or a time of day."""
-    if len(cell) > 48:
+    if len(cell) > 48 or len(cell) < 4 or cell.replace(".", "", 1).isdigit():
         return False
     for pattern, replacement in _TIDYING.items():
         cell = re.sub(pattern, re.sub(r"\$\{(.)\}", r"\\\1", replacement), cell)
     return format_of(cell.strip(), True) is not None
 
 
+def shape_of(cell: str) -> str:
+    return cell.translate(_ONES)
+
+
 def shapes(sample: Iterable[str]) -> Counter[str]:
     """Cells with every digit made a 1. A sample has few shapes, and each needs only one look."""
-    ones = str.maketrans("023456789", "1" * 9)
-    return Counter(cell.translate(ones) for cell in sample)
+    found = Counter[str]()
+    for cell, count in Counter(sample).items():
+        found[shape_of(cell)] += count
+    return found
 
 
 @cache

@@ -1,9 +1,8 @@
 """Read delimited text: Polars cuts the cells, and every line is accounted for."""
 
-import csv
 import mmap
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,19 +12,18 @@ import polars as pl
 
 from farout.runtime.arrays import Ints
 from farout.runtime.errors import FaroutError
-from farout.table.body import cells_of_grid
 from farout.table.cells import Cells, spread_sample
-from farout.table.header import extent, filled, is_comment
+from farout.table.grid import Grid, data_cells
+from farout.table.irregular import read_irregular
 from farout.table.layout import Layout, check_lines, find_layout, opening_lines, sniff
 from farout.table.numbers import decimal_votes
-from farout.table.records import Content, read_records, scan_records, split_lines
+from farout.table.records import Content, read_records, scan_records
 from farout.table.separators import ALIGNED, aligned_to_tabs
 
 _SMALLEST_PARSED_EARLY = 1 << 20
 _PLACES_SAMPLED = 100
 _WHOLE = re.compile(r"(?:-?[1-9][0-9]{0,17}|0)?")
 _PLAIN = re.compile(r"(?:-?(?:[1-9][0-9]{0,14}|0)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?")
-_MOST_ROWS_IN_LISTS = 50_000
 
 
 def read_delimited(
@@ -53,12 +51,14 @@ def _read_utf8(content: Content, path: Path | None, source: str, known: Collecti
     if separator == ALIGNED:
         content, path, separator = aligned_to_tabs(str(content, "utf-8-sig")), None, "\t"
     layout = find_layout(content, separator, source, known)
+    grid = None
     if not layout.spaced_quotes:
         with suppress(pl.exceptions.PolarsError):
-            if cells := _read_quickly(content, path, source, layout):
-                return cells
-    frame, lines, short = _read_slowly(content, source, layout)
-    return _cells(frame, source, layout, lambda: lines, short)
+            grid = _read_regular(content, path, source, layout)
+    grid = grid or read_irregular(content, source, layout)
+    cells = data_cells(grid, source, layout.header, layout.lines_above, layout.header_rows)
+    cells.continental = separator == ";"
+    return cells
 
 
 def split_cells(
@@ -77,47 +77,45 @@ def split_cells(
     )
 
 
-def _read_quickly(content: Content, path: Path | None, source: str, layout: Layout) -> Cells | None:
+def _read_regular(content: Content, path: Path | None, source: str, layout: Layout) -> Grid | None:
     """Read with Polars, or return None if any line needs a closer look."""
+    width = layout.named_width
 
     def split(types: list[pl.DataType] | None = None) -> pl.DataFrame:
         if path and isinstance(content, mmap.mmap):
             return split_cells(path, layout, types, layout.first_line)
         return split_cells(content[layout.start :], layout, types)
 
-    types = _plain_types(content, layout) if len(content) > _SMALLEST_PARSED_EARLY else None
-    frame = None
-    if types and any(kind != pl.String for kind in types):
+    # Parsing plain numbers as they are cut is much faster than making text of them first.
+    parsed = None
+    types = _plain_types(content, layout) if len(content) > _SMALLEST_PARSED_EARLY else []
+    if any(kind != pl.String for kind in types):
         with suppress(pl.exceptions.ComputeError):  # A cell outside the sample is not plain.
-            frame = split(types)
-    is_parsed = frame is not None
-    frame = split() if frame is None else frame
+            parsed = _with_text_where_needed(split(types), split)
+    frame = split() if parsed is None else parsed
+    if any(cells.null_count() < len(cells) for cells in frame.get_columns()[width:]):
+        return None
+    frame = frame[:, :width]
     records = cache(lambda: scan_records(content, layout.start, layout.separator))
-    named = len(layout.header) if layout.header else layout.width
-    if any(cells.null_count() < len(cells) for cells in frame.get_columns()[named:]):
-        return None
-    frame = frame[:, :named]
+
+    # Polars pads a short row without a word, so where one may be, the cells are counted.
     short = np.empty(0, int)
-    last = frame.to_series(-1)
-    if last.has_nulls() and not _only_last_rows_are_empty(frame):
-        if len(records().widths) != len(frame):
+    if frame.to_series(-1).has_nulls() and not _only_last_rows_are_empty(frame):
+        short = np.flatnonzero(records().widths < width)
+        is_cut = len(frame) - 1 in short[-1:] and content[-1:] != b"\n"
+        if (
+            is_cut
+            or len(records().widths) != len(frame)
+            or frame.to_series(-1).gather(short).count()
+        ):
             return None
-        short = np.flatnonzero(records().widths < named)
-        if (last.gather(short).is_not_null()).any():
-            return None
-    if len(short) and short[-1] == len(frame) - 1 and content[-1:] != b"\n":
-        return None
-    if is_parsed:
-        frame = _with_text_where_needed(frame, split)
 
     def lines() -> Ints:
         if len(records().lines) == len(frame):
             return records().lines + layout.first_line + 1
-        return _read_slowly(content, source, layout)[1]
+        return read_irregular(content, source, layout).lines()
 
-    return _cells(
-        frame, source, layout, lines, short, (lambda: split()[:, :named]) if is_parsed else None
-    )
+    return Grid(frame, lines, short, None if parsed is None else lambda: split()[:, :width])
 
 
 def _only_last_rows_are_empty(frame: pl.DataFrame) -> bool:
@@ -146,7 +144,7 @@ def _plain_types(content: Content, layout: Layout) -> list[pl.DataType]:
     return types
 
 
-def _with_text_where_needed(frame, split):  # type: ignore[no-untyped-def]
+def _with_text_where_needed(frame: pl.DataFrame, split: Callable[[], pl.DataFrame]) -> pl.DataFrame:
     """Undo early parsing that may have lost something: an infinity, or a code's leading zeros."""
     suspect = []
     for cells in frame:
@@ -157,65 +155,3 @@ def _with_text_where_needed(frame, split):  # type: ignore[no-untyped-def]
             if len(widths) == 1 and len(str(cells.min())) < min(widths) > 2:
                 suspect.append(cells.name)
     return frame.with_columns(split().select(suspect)) if suspect else frame
-
-
-def _read_slowly(content: Content, source: str, layout: Layout) -> tuple[pl.DataFrame, Ints, Ints]:
-    """Read record by record. Gives the cells, the line of each row, and the rows that are short."""
-    width = len(layout.header) if layout.header else layout.width
-    text = split_lines(str(content[layout.start :], "utf-8"))
-    schema = {str(position): pl.String for position in range(width)}
-    frames, rows, lines, short = [], [], [], []
-    try:
-        for line, cells in read_records([*text, "\n"], layout.separator):
-            if line == len(text):
-                break
-            lines.append(line + layout.first_line + 1)
-            if len(cells) != width:
-                if is_comment(cells, width):
-                    cells = ["# " + layout.separator.join(cells)]
-                elif extent(cells) > width:
-                    raise _too_long(source, lines[-1], cells, layout)
-                elif len(cells) < width:
-                    short.append(len(lines) - 1)
-                    if line == len(text) - 1 and not text[-1].endswith("\n") and filled(cells) > 1:
-                        raise FaroutError(
-                            f"{source} ends in the middle of line {lines[-1]}, after {len(cells)} "
-                            f"of {width} cells. It may have been cut off: fetch or save it again."
-                        )
-                cells = (cells + [""] * width)[:width]
-            rows.append(cells)
-            if len(rows) == _MOST_ROWS_IN_LISTS:
-                frames.append(pl.DataFrame(rows, schema, orient="row"))
-                rows = []
-        else:
-            raise csv.Error
-    except csv.Error:
-        raise FaroutError(
-            f"{source} has a quote that is never closed, on or just after line "
-            f"{(lines or [layout.first_line + 1])[-1]}. Close it, or check that the file is whole."
-        ) from None
-    frame = pl.concat([*frames, pl.DataFrame(rows, schema, orient="row")])
-    return frame.select(pl.all().replace("", None)), np.array(lines, int), np.array(short, int)
-
-
-def _too_long(source: str, line: int, cells: list[str], layout: Layout) -> FaroutError:
-    width = len(layout.header) if layout.header else layout.width
-    return FaroutError(
-        f"{source}, line {line} has {extent(cells)} cells, but the table has {width} columns. "
-        f"Remove the extra cell, or put quotes around any cell that has {layout.separator!r} in it."
-    )
-
-
-def _cells(frame, source, layout, lines, short, read_text=None):  # type: ignore[no-untyped-def]
-    cells = cells_of_grid(
-        frame,
-        source,
-        layout.header,
-        layout.lines_above,
-        layout.header_rows,
-        lines,
-        short,
-        read_text,
-    )
-    cells.continental = layout.separator == ";"
-    return cells

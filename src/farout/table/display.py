@@ -65,8 +65,9 @@ def format_number(value: float, spelling: Spelling) -> str:
 def _decimals(size: float, is_money: bool) -> int:
     """All the decimals of a number that someone typed, and four digits or so of a computed one."""
     for decimals in range(_MOST_EXACT_DECIMALS + 1):
-        # The allowance is float32's rounding, but never so wide that it hides a whole cent.
-        if abs(round(size, decimals) - size) <= min(size * 6e-8, 1e-3):
+        # Allow for float32's rounding only while that is far finer than the last decimal.
+        allowance = size * (6e-8 if size * 10**decimals < 1e5 else 1e-15)
+        if abs(round(size, decimals) - size) <= allowance:
             return 2 if is_money and decimals == 1 else decimals
     decimals = max(3 - math.floor(math.log10(size)), 0)
     return 2 if is_money and 1 <= size < 1000 else decimals

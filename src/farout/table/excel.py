@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from farout.runtime.errors import FaroutError, unknown_name
-from farout.table.body import cells_of_grid
 from farout.table.cells import Cells
+from farout.table.grid import Grid, data_cells
 from farout.table.header import find_header
 from farout.table.limits import check_unpacked
 from farout.table.wording import some_of
@@ -44,14 +44,12 @@ def read_workbook(content: bytes, source: str, sheet: str | None, known: Collect
     if not any(cell.strip() for row in rows for cell in row):
         raise FaroutError(f"Sheet {name!r} of {source} is empty. Choose another with --sheet.")
     header = find_header(rows, known)
-    cells = cells_of_grid(
-        grid.slice(header.data_row),
+    cells = data_cells(
+        Grid(grid.slice(header.data_row), lambda: np.arange(header.data_row, len(grid)) + 1),
         source,
         header.names and [name.removesuffix(" 00:00:00") for name in header.names],
         header.first_row,
         header.data_row - header.first_row,
-        lambda: np.arange(header.data_row, len(grid)) + 1,
-        np.empty(0, int),
     )
     if sheet is None and (others := [other for other in book.sheet_names if other != name]):
         cells.notes.insert(0, f"This is sheet {name!r}; --sheet can choose {some_of(others, 5)}.")

@@ -8,7 +8,7 @@ import polars as pl
 
 from farout.runtime.arrays import Floats, Ints
 from farout.table import rhythm
-from farout.table.categories import label_key
+from farout.table.categories import Coded, label_key
 from farout.table.model import Column, Spelling, Table
 
 Part = Literal["value", "time", "hour", "weekday", "word"]
@@ -50,7 +50,7 @@ class Feature(Spelling):
 def features_of(table: Table, column: Column, weight: float) -> list[Feature]:
     """The features that stand for a column."""
     if column.kind == "category":
-        return [Feature(column.name, weight=weight, labels=_labels(table.series(column.name)))]
+        return [Feature(column.name, weight=weight, labels=_labels(table.coded(column.name)))]
     if isinstance(table.values, np.ndarray):
         return [Feature(column.name, weight=weight)]
     of_kind = _date_features if column.kind == "datetime" else _number_features
@@ -79,21 +79,18 @@ def numbers_of(table: Table, features: list[Feature]) -> Floats:
 def codes_of(table: Table, feature: Feature) -> Ints:
     """A category's code in every row, or UNSEEN for a value that was not there in fitting."""
     assert feature.labels is not None
-    values = table.series(feature.column)
     if feature.part == "weekday":
-        return np.array(feature.day_codes)[rhythm.weekdays_of(rhythm.seconds_of(values))]
-    text = values.cast(pl.String)
+        seconds = rhythm.seconds_of(table.series(feature.column))
+        return np.array(feature.day_codes)[rhythm.weekdays_of(seconds)]
+    coded = table.coded(feature.column)
     code_of = {label: code for code, label in enumerate(feature.labels)}
-    blank = code_of.pop(None, UNSEEN)
-    present = text.unique().drop_nulls()
-    labels = present.to_list()
-    if not all(label in code_of for label in labels):
+    if not all(label in code_of for label in coded.labels):
         yes_no = table.column(feature.column).yes_no
-        by_key = {label_key(str(label), yes_no): code for label, code in code_of.items()}
-        code_of = {label: by_key.get(label_key(label, yes_no), UNSEEN) for label in labels}
-    codes = np.array([*(code_of[label] for label in labels), blank], np.int32)
-    positions = text.cast(pl.Enum(present)).to_physical().cast(pl.Int32)
-    return codes[(positions.fill_null(-1) if text.has_nulls() else positions).to_numpy()]
+        by_key = {label and label_key(label, yes_no): code for label, code in code_of.items()}
+        code_of = {
+            label: by_key.get(label and label_key(label, yes_no), UNSEEN) for label in coded.labels
+        }
+    return np.array([code_of[label] for label in coded.labels], np.int32).take(coded.positions)
 
 
 def _number_features(values: pl.Series, column: Column, weight: float) -> list[Feature]:
@@ -181,7 +178,7 @@ def _within_period(seconds: Floats, first: float, last: float) -> Floats:
     return np.where(np.abs(seconds - nearest) <= max(last - first, _YEAR), nearest, seconds)
 
 
-def _labels(values: pl.Series) -> tuple[str | None, ...]:
-    counts = values.cast(pl.String).alias("label").value_counts().rows()
-    counts.sort(key=lambda pair: (-pair[1], label_key(pair[0] or ""), pair[0] or ""))
-    return tuple(label for label, _ in counts)
+def _labels(coded: Coded) -> tuple[str | None, ...]:
+    pairs = zip(coded.labels, coded.counts, strict=True)
+    ranked = sorted(pairs, key=lambda pair: (-pair[1], (pair[0] or "").casefold(), pair[0] or ""))
+    return tuple(label for label, _ in ranked)

@@ -51,7 +51,9 @@ def read_file(
         return _read_with(lambda: read(content[:]), "Arrow", source)
     if found := _JSON.match(opening):
         return _read_json(content[:].removeprefix(b"\xef\xbb\xbf"), bool(found[1]), source)
-    if _PAGE.match(opening) or opening.startswith(b"\x28\xb5\x2f\xfd"):
+    if suffix in (".jsonl", ".ndjson"):
+        return _read_json_by_line(content[:], source)
+    if suffix == ".json" or _PAGE.match(opening) or opening.startswith(b"\x28\xb5\x2f\xfd"):
         raise FaroutError(f"{source} is not a table in a known format. Save it as CSV in UTF-8.")
     if suffix in _BINARY_SUFFIXES and b"\n" not in opening:
         raise FaroutError(f"{source} is not a whole {suffix} file. Fetch or save it again.")
@@ -87,14 +89,16 @@ def _read_array(content: Content, path: Path | None, source: str) -> Cells | Flo
 
 
 def _read_orca(path: Path, source: str) -> Cells:
-    from farout.table.orca_binary import read_orca_binary
+    from farout.table.orca_binary import MISSING_CODE, MISSING_NUMBER, read_orca_binary
 
     file = read_orca_binary(path)
     columns = {"record": pl.Series(file.ids).cast(pl.String)}
     for position, numbers in enumerate(file.numbers.T, 1):
-        columns[f"number_{position}"] = pl.Series(np.where(numbers == -989898, np.nan, numbers))
+        columns[f"number_{position}"] = pl.Series(
+            np.where(numbers == MISSING_NUMBER, np.nan, numbers)
+        )
     for position, codes in enumerate(file.codes.T, 1):
-        labels = pl.Series(codes.copy()).replace(-1, None).cast(pl.String)
+        labels = pl.Series(codes.copy()).replace(MISSING_CODE, None).cast(pl.String)
         columns[f"category_{position}"] = labels.cast(pl.Categorical)
     cells = _read_with(lambda: pl.DataFrame(columns), "Orca's binary", source)
     cells.id_column = "record"
@@ -113,7 +117,7 @@ def _read_json(content: bytes, is_array: bool, source: str) -> Cells:
         return frame
 
     def lines() -> Ints:
-        return np.flatnonzero([bool(line.strip()) for line in content.split(b"\n")]) + 1
+        return np.flatnonzero([bool(line.strip()) for line in content.splitlines()]) + 1
 
     try:
         cells = _read_with(read, "JSON", source)
@@ -130,13 +134,15 @@ def _read_json_by_line(content: bytes, source: str) -> Cells:
     import json
 
     records = []
-    for number, line in enumerate(content.split(b"\n"), 1):
+    for number, line in enumerate(content.splitlines(), 1):
         try:
             records += [dict(_flattened(json.loads(line)))] if line.strip() else []
-        except (ValueError, AttributeError) as error:
+        except (ValueError, AttributeError, RecursionError) as error:
             raise FaroutError(
                 f"{source}, line {number} is not a whole JSON object. Give one object to a line."
             ) from error
+    if not any(records):
+        raise FaroutError(f"{source} has no rows. Give a file with data in it.")
     cells = cells_of_records(records)
     cells.source = source
     return cells

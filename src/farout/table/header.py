@@ -8,15 +8,16 @@ from functools import lru_cache
 from itertools import pairwise
 
 from farout.table.categories import is_blank
-from farout.table.dates import looks_like_date, shapes
+from farout.table.dates import looks_like_date, shape_of
 from farout.table.matching import name_key
 from farout.table.numbers import looks_like_number
 
 Row = Sequence[str]
 
 _DEEPEST_TITLE = 40  # Rows after the first full one in which a better header may yet come.
+_YEAR = re.compile("(19|20)[0-9]{2}")
 _COMMENT = re.compile(r"\s*(#+(\s|$)|##)")
-_RULE = re.compile(r"[-=_+|:\s]*[-=_]{3}[-=_+|:\s]*")
+_RULE = re.compile(r"[-=_+|:\s]*[-=_]{3}[-=_+|:\s]*|```\w*")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Header:
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number or a date."""
-    return _shape_is_value(next(iter(shapes([cell.strip()]))))
+    return _shape_is_value(shape_of(cell.strip()))
 
 
 @lru_cache(4096)
@@ -101,48 +102,34 @@ class _Body:
     def is_header(self, row: Row) -> bool:
         words, values = self.words_and_values(row)
         if not self.rows:
-            return 2 * sum(map(is_value, row)) < filled(row) and not any(map(is_value, row))
+            return not any(map(is_value, row))
         if values:
-            return words > values or self._numbers_are_names(row, words)
-        if words > 1:
-            return True
+            return words > values or self._values_are_names(row, words)
+        # One word where numbers belong could be a stray. The other cells then tell.
         alike = sum(
-            any(map(str.isdigit, cell)) and shapes([cell.strip()]).keys() <= shapes(cells).keys()
+            any(map(str.isdigit, cell)) and shape_of(cell.strip()) in map(shape_of, cells)
             for cell, cells in zip(row, self.columns, strict=False)
         )
-        return 2 * (self.repeats(row) + alike) < filled(row) + (not words and len(row) > 1) - 0.5
+        return words > 1 or 2 * (self.repeats(row) + alike) < filled(row)
 
-    def _numbers_are_names(self, row: Row, words: int) -> bool:
-        """Years, dates, wavelengths or 0, 1, 2 name columns: they rise evenly, as data does not."""
+    def _values_are_names(self, row: Row, words: int) -> bool:
+        """Whether numbers or dates name the columns, as 2024, 2025 or 0, 1, 2 can."""
+        labels = ["" if j in self.numeric else cell for j, cell in enumerate(row)]
+        if self.repeats(labels):
+            return False
         cells = {j: row[j].strip() for j in self.numeric if j < len(row) and is_value(row[j])}
-        if any(
-            row[j].strip() in self.columns[j]
-            for j in range(min(len(row), self.width))
-            if j not in self.numeric and row[j].strip()
-        ):
-            return False
-        if all(
-            looks_like_date(cell) != looks_like_date(self.columns[j][-1])
-            and is_value(self.columns[j][-1])
-            for j, cell in cells.items()
-        ):
-            return len(cells) > 1 or words > 0
+        below = [cell for j in cells for cell in self.columns[j]]
+        for is_special in (looks_like_date, _YEAR.fullmatch):
+            if all(map(is_special, cells.values())) and not any(map(is_special, below)):
+                return len(row) > 1 and (len(cells) > 1 or len(self.rows) > 5)
         steps = _steps(list(cells.values()))
-        below = [_steps([other[j] for j in cells]) for other in self.rows]
-        years = all(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in cells.values())
-        if years and not any(
-            re.fullmatch("(19|20)[0-9]{2}", cell) for j in cells for cell in self.columns[j]
-        ):
-            return len(cells) > 1 or len(row) > 1
-        if not steps or min(steps) <= 0 or max(steps) > 1.2 * min(steps) or steps in below:
+        is_even = bool(steps) and 0 < min(steps) <= max(steps) <= 1.2 * min(steps)
+        if not is_even or any(steps == _steps([other[j] for j in cells]) for other in self.rows):
             return False
-        from_zero = next(iter(cells.values())) == "0" and steps[0] == 1
-        fractions = any("." in cell for j in cells for cell in self.columns[j])
-        return (
-            len(cells) >= 5
-            or (len(cells) >= 3 and words > 0)
-            or (from_zero and fractions and all(map(str.isdigit, cells.values())))
-        )
+        counts_from_zero = list(cells.values()) == [str(n) for n in range(len(cells))]
+        if counts_from_zero and all("." in cell for cell in below if cell):
+            return True
+        return len(cells) >= (3 if words else 6)
 
 
 def _steps(cells: Sequence[str]) -> list[float]:

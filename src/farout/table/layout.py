@@ -28,6 +28,10 @@ class Layout:
     header_rows: int
     spaced_quotes: bool  # A space comes before opening quotes, which Polars would keep as text.
 
+    @property
+    def named_width(self) -> int:
+        return len(self.header) if self.header else self.width
+
 
 def opening_lines(content: Content) -> list[str]:
     """The first lines, up to a hundred that are neither empty nor comments."""

@@ -185,8 +185,8 @@ def _from_pandas(column: Any) -> pl.Series:
     """One column, without pyarrow unless the column is already made with it."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
-        values = column.to_numpy()
-        return _series(np.where(column.isna(), None, values) if dtype.kind == "O" else values)
+        is_objects = dtype.kind == "O"
+        return _series(column.to_numpy(na_value=None) if is_objects else column.to_numpy())
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(column.array.__arrow_array__())
     if dtype.name == "category":
@@ -199,7 +199,7 @@ def _from_pandas(column: Any) -> pl.Series:
         hours = round(offsets.iloc[0].total_seconds() / 3600) if len(offsets) else 0
         zone = getattr(dtype.tz, "key", None) or f"Etc/GMT{-hours:+}"
         return utc.dt.convert_time_zone(zone)
-    if hasattr(dtype, "to_timestamp") or dtype.name.startswith("period"):
+    if dtype.name.startswith("period"):
         return _series(column.dt.to_timestamp().to_numpy())
     values = column.to_numpy(object, na_value=None)
     return _series(values.astype(str) if dtype.name.startswith("interval") else values)

@@ -10,6 +10,7 @@ import polars as pl
 
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.errors import unknown_name
+from farout.table.categories import Coded, dictionary_encode
 from farout.table.cells import Cells
 
 Kind = Literal["number", "category", "datetime", "id", "text"]
@@ -76,12 +77,17 @@ class Table:
     notes: list[str] = field(default_factory=list)
     strays: dict[str, pl.Series] = field(default_factory=dict, repr=False)
     origin: Cells | None = field(default=None, repr=False)
+    dictionaries: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "origin": None}  # It may hold an open file.
+        return {
+            **self.__dict__,
+            "origin": None,
+            "dictionaries": {},
+        }  # An origin may be an open file.
 
     @property
     def names(self) -> list[str]:
@@ -100,6 +106,12 @@ class Table:
         if isinstance(self.values, np.ndarray):
             return pl.Series(name, self.values[:, self._positions[name]], nan_to_null=True)
         return self.values.get_column(name)
+
+    def coded(self, name: str) -> Coded:
+        """A category as its labels and each row's position among them."""
+        if name not in self.dictionaries:
+            self.dictionaries[name] = dictionary_encode(self.series(name))
+        return self.dictionaries[name]
 
     def words(self, name: str) -> pl.Series | None:
         """The stray text in a column of numbers or dates, null elsewhere. None if it has none."""

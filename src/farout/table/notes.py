@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from farout.table.cells import Cells
 from farout.table.columns import Reading
+from farout.table.model import Kind
 from farout.table.wording import counted, some_of
 
-_NOUNS = {"number": "number", "category": "category", "datetime": "date"}
+_NOUNS: dict[Kind, str] = {"number": "number", "category": "category", "datetime": "date"}
 _REASONS = {"text": "free text"}
 
 

@@ -46,6 +46,8 @@ def _matcher(decimal: str) -> re.Pattern[str]:
 
 def looks_like_number(cell: str) -> bool:
     """Whether a cell is a number in any spelling."""
+    if cell.replace(".", "", 1).isdigit():
+        return True
     shape = _SHAPE.fullmatch(cell)
     if not shape:
         return False

@@ -3,6 +3,7 @@
 import csv
 import io
 import mmap
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -49,7 +50,7 @@ def scan_records(content: Content, start: int, separator: str) -> Records:
         separators_before.append(np.array([separators]))
     last_lines = np.flatnonzero(np.concatenate(ends_record))
     lines = np.concatenate([[0], last_lines + 1])[:-1]
-    return Records(lines, np.diff(np.concatenate(separators_before)) + 1)
+    return Records(lines, np.diff(np.concatenate(separators_before)).astype(np.int64) + 1)
 
 
 def _bits(block: Ints, character: str) -> Ints:
@@ -84,6 +85,6 @@ def read_records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, li
 
 def _tamed(line: str) -> str:
     """A quote in a comment opens no cell, and a stray carriage return ends no record."""
-    if line.startswith(("# ", "##")) and line.count('"') % 2:
+    if line.startswith(("# ", "##")) and line.count('"') % 2 and re.search(r'[,;\t|] *"', line):
         line = line.replace('"', "'")
     return line.rstrip("\r\n").replace("\r", " ") + "\n" if "\r" in line else line

@@ -120,7 +120,7 @@ def unpack(content: Content, source: str) -> Content:
         zipfile.BadZipFile,
     ) as error:
         raise FaroutError(
-            f"{source} cannot be unpacked: it is cut off, damaged or locked. Fetch or save it again."
+            f"{source} cannot be unpacked: it is cut off, damaged or locked. Fetch it again."
         ) from error
     return unpacked.getvalue()
 

@@ -53,7 +53,7 @@ def type_cells(cells: Cells, options: ReadOptions, like: tuple[Column, ...] | No
         )
         for read in readings
     )
-    return Table(
+    table = Table(
         pl.DataFrame({read.column.name: read.values for read in readings}),
         columns,
         cells.source,
@@ -62,6 +62,8 @@ def type_cells(cells: Cells, options: ReadOptions, like: tuple[Column, ...] | No
         strays={read.column.name: read.words for read in readings if read.words is not None},
         origin=cells,
     )
+    table.dictionaries = {read.column.name: read.coded for read in readings if read.coded}
+    return table
 
 
 def checked_options(options: ReadOptions, names: list[str], fitted: list[str]) -> ReadOptions:
@@ -173,7 +175,7 @@ def _refuse_shifted_rows(cells: Cells, readings: list[Reading]) -> None:
     """A short row may only lack its last cells. Text among its numbers shows that it does not."""
     for read in readings if len(cells.short_rows) else ():
         if read.words is not None:
-            words = read.words.gather(cells.short_rows)
+            words = read.words.gather(list(cells.short_rows))
             for position in words.is_not_null().arg_true().head(1):
                 raise FaroutError(
                     f"{cells.place(cells.short_rows[position])} has too few cells, which puts "

@@ -1,0 +1,112 @@
+"""Tell data rows from what else lies below a header, and account for every row that is skipped."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from farout.runtime.arrays import Ints
+from farout.runtime.errors import FaroutError
+from farout.table.cells import Cells, unique_names
+from farout.table.footer import DEEPEST_FOOTER, footer_rows
+from farout.table.header import Row, filled, is_comment, is_value
+from farout.table.wording import counted, some_of
+
+_EMPTY, _COMMENT = "empty row", "comment"
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """All the rows below a header, whether or not they are data."""
+
+    frame: pl.DataFrame
+    lines: Callable[[], Ints]  # The line of each row, from 1.
+    short: Ints = field(default_factory=lambda: np.empty(0, int))  # Rows that lack cells.
+    read_text: Callable[[], pl.DataFrame] | None = None  # Set if `frame` has parsed some text.
+
+
+def data_cells(grid: Grid, source: str, header: Row | None, above: int, header_rows: int) -> Cells:
+    """The data rows of a grid. `above` counts the lines that came before the table."""
+    names = unique_names(header or [""] * grid.frame.width)
+    is_data = np.ones(len(grid.frame), bool)
+    skipped = rows_to_skip(grid.frame, header)
+    is_data[[row for rows in skipped.values() for row in rows]] = False
+    footer = footer_rows(grid.frame, np.flatnonzero(is_data), grid.short[-DEEPEST_FOOTER:].tolist())
+    is_data[[row for rows in footer.values() for row in rows]] = False
+    count = int(np.count_nonzero(is_data))
+    if not count:
+        raise FaroutError(f"{source} has a header but no rows. Give a file with data in it.")
+
+    def data_of(frame: pl.DataFrame) -> pl.DataFrame:
+        data = frame.head(count) if is_data[:count].all() else frame.filter(pl.Series(is_data))
+        data.columns = names
+        return data
+
+    notes = _describe_skipped(above, skipped | footer, grid)
+    if header is None:
+        notes.append("There is no header, so the columns are numbered.")
+    elif header_rows > 1:
+        notes.append(f"The header has {header_rows} rows.")
+    if len(short := grid.short[is_data[grid.short]]):
+        notes.append(f"Too few cells on {_on_lines(grid, short)}: the last are taken as blank.")
+    read_text = grid.read_text
+    return Cells(
+        data_of(grid.frame),
+        source,
+        header,
+        notes,
+        short_rows=(np.cumsum(is_data)[short] - 1).tolist() if len(short) else (),
+        find_lines=lambda: grid.lines()[is_data],
+        read_text=(lambda: data_of(read_text())) if read_text else None,
+    )
+
+
+def rows_to_skip(frame: pl.DataFrame, header: Row | None) -> dict[str, list[int]]:
+    """The rows, anywhere in a frame, that are empty, remarks or repeats of the header."""
+    suspects = _suspects(frame, header)
+    if not len(suspects):
+        return {}
+    rows = frame[suspects].select(pl.all().cast(pl.String).str.strip_chars().fill_null(""))
+    joined = rows.select(pl.concat_str(pl.all())).to_series().str.strip_prefix("\ufeff")
+    skipped = {_EMPTY: suspects[(joined == "").to_numpy()].tolist()}
+    if header and (repeats := (joined == "".join(header))).any():
+        skipped["repeated header"] = suspects[repeats.to_numpy()].tolist()
+        joined = joined.set(repeats, "")
+    marked = joined.str.contains("^(?:#|```|[-=_+|: ]+$)")
+    pairs = zip(suspects[marked.to_numpy()].tolist(), rows.filter(marked).iter_rows(), strict=True)
+    skipped[_COMMENT] = [row for row, cells in pairs if _is_remark(cells)]
+    return skipped
+
+
+def _is_remark(cells: Row) -> bool:
+    """A spreadsheet's #### or a "# 12" may also start a row of data, which then has values."""
+    if len(cells) == 1:
+        return is_comment(cells, 1) and set(cells[0]) != {"#"}
+    has_values = any(map(is_value, cells[1:])) and 2 * filled(cells) > len(cells)
+    return is_comment(cells, len(cells)) and not has_values
+
+
+def _suspects(frame: pl.DataFrame, header: Row | None) -> Ints:
+    """A few rows that include all those to skip, found without a pass over all the text."""
+    if parsed := [cells for cells in frame if cells.dtype != pl.String]:
+        fullest = min(parsed, key=pl.Series.null_count)
+        return fullest.is_null().arg_true().to_numpy() if fullest.has_nulls() else np.empty(0, int)
+    first = frame.to_series()
+    suspect = first.str.contains(r"^\s*(?:$|#|[-=_+:`]{3}|\x{feff})").fill_null(True)
+    if header and header[0]:
+        suspect |= first.str.starts_with(header[0]).fill_null(False)
+    return suspect.arg_true().to_numpy()
+
+
+def _describe_skipped(above: int, skipped: dict[str, list[int]], grid: Grid) -> list[str]:
+    parts = [f"{counted(above, 'line')} above the table"] if above else []
+    for noun, rows in skipped.items():
+        if rows:
+            where = "" if noun == _EMPTY else f" ({_on_lines(grid, np.array(rows))})"
+            parts.append(counted(len(rows), noun) + where)
+    return [f"Skipped {', '.join(parts)}."] if parts else []
+
+
+def _on_lines(grid: Grid, rows: Ints) -> str:
+    return f"line{'s' * (len(rows) > 1)} {some_of(grid.lines()[rows].tolist(), 4)}"
