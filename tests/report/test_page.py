@@ -146,3 +146,9 @@ def test_a_large_table_is_sampled_and_its_page_stays_small(tmp_path):
 def test_odd_tables_get_a_page(data, tmp_path):
     farout.find(data, method="knn", k=1).report(tmp_path / "odd.html")
     assert (tmp_path / "odd.html").read_text("utf-8").count('<tbody id="finding-') == 4
+
+
+def test_depth_is_drawn_with_its_contours():
+    points = np.array([[0, 0], [4, 0], [4, 4], [0, 4], [1, 1], [3, 1], [2, 3], [2, 2]], float)
+    outermost = next(t for t in farout.find(points, method="depth").plot().data if t.name)
+    assert set(zip(outermost.x, outermost.y, strict=True)) == {(0, 0), (4, 0), (4, 4), (0, 4)}

@@ -1,5 +1,7 @@
 """The options that commands share, and the Python arguments that they stand for."""
 
+import os
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -91,6 +93,9 @@ class Tuning:
     ] = None
 
     def arguments(self) -> dict[str, Any]:
+        # Polars sizes its own pool of threads once, as it loads.
+        if self.threads and self.threads > 0 and "polars" not in sys.modules:
+            os.environ["POLARS_MAX_THREADS"] = str(min(self.threads, os.cpu_count() or 1))
         weights = _pairs("--weight", self.weight, "amount=2")
         arguments: dict[str, Any] = {
             "context": self.context,

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import plotly.graph_objects as go
 
-from farout.report.drawing import CROWD, INK, MOST_FINDINGS_DRAWN, finish, label, markers
+from farout.methods.base import highest
+from farout.report.drawing import CROWD, INK, extent, finish, label, legible_ranks, markers
 from farout.report.outlier import Outlier
-from farout.report.projection import project
+from farout.report.projection import as_they_are, project
 from farout.report.survey import Survey, sample_rows
 from farout.runtime.arrays import Ints
 
@@ -19,15 +20,13 @@ _FLOOR = 0.5  # Where a count of zero stands on the logarithmic axis.
 _SPAN_FOR_LOG_AXIS = 20
 _MOST_POINTS = 3000
 _MOST_MARKED = 1500
-_NUMBERED = 10
 
 
 def score_chart(findings: "Findings", survey: Survey) -> go.Figure:
     """How many rows have each score, with the cut and the findings."""
-    shown = findings[:MOST_FINDINGS_DRAWN]
     scores = survey.scores
-    low = min(scores.min(), shown.scores.min(initial=np.inf))
-    high = max(scores.max(), shown.scores.max(initial=-np.inf))
+    low = min(scores.min(), findings.scores.min(initial=np.inf))
+    high = max(scores.max(), findings.scores.max(initial=-np.inf))
     positive = scores[scores > 0]
     in_logs = low >= 0 and len(positive) > 0 and high > _SPAN_FOR_LOG_AXIS * np.median(positive)
     if in_logs:
@@ -49,7 +48,9 @@ def score_chart(findings: "Findings", survey: Survey) -> go.Figure:
             hoverinfo="skip",
         )
     )
-    figure.add_trace(markers(np.maximum(shown.scores, low), [_FLOOR] * len(shown), list(shown)))
+    figure.add_trace(
+        markers(np.maximum(findings.scores, low), [_FLOOR] * len(findings), list(findings))
+    )
     top = max(counts.max() * 2, 10)
     # A cut far beyond every score would squeeze the scores into a corner.
     if edges[0] <= survey.cut <= edges[-1] + 2 * (edges[-1] - edges[0]):
@@ -57,8 +58,8 @@ def score_chart(findings: "Findings", survey: Survey) -> go.Figure:
             x=[survey.cut] * 2,
             y=[_FLOOR, top * 0.7],
             mode="lines+text",
-            text=["", f"cut {survey.cut:.3g}"],
-            textposition="top center",
+            text=["", f"cut {survey.cut:.3g} "],
+            textposition="middle left",
             line={"color": INK, "dash": "dash", "width": 1},
             hoverinfo="skip",
             cliponaxis=False,
@@ -72,14 +73,20 @@ def score_chart(findings: "Findings", survey: Survey) -> go.Figure:
 
 def map_chart(findings: "Findings") -> go.Figure:
     """The findings among a sample of all rows, with the depth contours if the method has any."""
-    data, shown = findings.data, findings[:MOST_FINDINGS_DRAWN]
+    data = findings.data
     crowd = sample_rows(len(data), _MOST_POINTS)
-    marked, owners = _marked_rows(shown)
+    marked, owners = _marked_rows(findings)
     importance = sum(
-        (np.abs(finding.explanation.contributions) for finding in shown.found),
+        (np.abs(finding.explanation.contributions) for finding in findings.found),
         np.zeros(len(data.features)),
     )
-    view = project(data, crowd, marked, importance)
+    method, contours = findings.model.method, []
+    if hasattr(method, "contours") and data.number_count >= 2:
+        pair = sorted(highest(importance[: data.number_count], 2).tolist())
+        view = as_they_are(data, np.concatenate([crowd, marked]), pair)
+        contours = method.contours(*pair)
+    else:
+        view = project(data, crowd, marked, importance)
     x, y = view.points.T
     figure = go.Figure(
         go.Scatter(
@@ -91,20 +98,19 @@ def map_chart(findings: "Findings") -> go.Figure:
             hoverinfo="text",
         )
     )
-    if view.in_own_units and len(data.features) == 2 and hasattr(findings.model.method, "contours"):
-        units = [feature.unit for feature in data.features]
-        for polygon in findings.model.method.contours():
-            ring = np.vstack([polygon, polygon[:1]]) / units
-            figure.add_scatter(
-                x=ring[:, 0],
-                y=ring[:, 1],
-                name="contour",
-                mode="lines",
-                line={"color": INK, "width": 1},
-                opacity=0.5,
-                hoverinfo="skip",
-            )
-    figure.add_trace(markers(x[len(crowd) :], y[len(crowd) :], owners, _NUMBERED))
+    for contour in contours:
+        ring = np.vstack([contour.corners, contour.corners[:1]])
+        figure.add_scatter(
+            x=ring[:, 0] / data.features[pair[0]].unit,
+            y=ring[:, 1] / data.features[pair[1]].unit,
+            name=f"depth {contour.depth}",
+            mode="lines",
+            line={"color": INK, "width": 1},
+            opacity=0.5,
+            hoverinfo="name",
+        )
+    ranks = legible_ranks(owners, view.points[len(crowd) :], extent(view.points) * [0.04, 0.06])
+    figure.add_trace(markers(x[len(crowd) :], y[len(crowd) :], owners, ranks))
     figure.update_xaxes(title=label(view.titles[0]), showticklabels=view.in_own_units)
     figure.update_yaxes(title=label(view.titles[1]), showticklabels=view.in_own_units)
     return finish(figure)

@@ -113,7 +113,7 @@ class Comparer:
 
 def _excerpt(table: Table, rows: Ints) -> Table:
     strays = {name: words[rows] for name, words in table.strays.items()}
-    return replace(table, values=table.take(rows), strays=strays, origin=None)
+    return replace(table, values=table.values[rows], strays=strays, origin=None)
 
 
 def _texts(data: Matrix | None, rows: Ints, names: list[str]) -> dict[str, list[str]]:

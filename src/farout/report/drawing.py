@@ -5,14 +5,16 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
 
 from farout.report.markup import shortened
 from farout.report.outlier import Outlier
+from farout.runtime.arrays import Floats
 
 CROWD, STRANGE, INK, GRID = "#8fa6bf", "#d9480f", "#1f2933", "#e8ecf1"
-MOST_FINDINGS_DRAWN = 200
 
+_MOST_NUMBERED = 10
 _LONGEST_LABEL = 60
 _LONGEST_SENTENCE = 200
 _TOOLTIP_WIDTH = 56
@@ -30,28 +32,39 @@ def tooltip(outlier: Outlier) -> str:
     return "<br>".join([head, *map(_inert, lines)])
 
 
-def markers(
-    x: Any, y: Any, outliers: Sequence[Outlier], numbered: int = 0, **marker: Any
-) -> go.Scatter:
-    """One point for each of `outliers`. Those ranked up to `numbered` carry their rank."""
-    first = {outlier.rank: i for i, outlier in reversed(list(enumerate(outliers)))}
-    tips = {rank: tooltip(outliers[i]) for rank, i in first.items()}
+def markers(x: Any, y: Any, outliers: Sequence[Outlier], ranks: Sequence[str] = ()) -> go.Scatter:
+    """One point for each of `outliers`, in which one may come several times."""
+    tips = {outlier: tooltip(outlier) for outlier in set(outliers)}
     return go.Scatter(
         x=x,
         y=y,
         mode="markers+text",
-        marker={"color": STRANGE, "size": 8, "line": {"color": "white", "width": 1}} | marker,
-        text=[
-            str(outlier.rank) if outlier.rank <= numbered and first[outlier.rank] == i else ""
-            for i, outlier in enumerate(outliers)
-        ],
+        marker={"color": STRANGE, "size": 8, "line": {"color": "white", "width": 0.5}},
+        text=list(ranks),
         textposition="top center",
-        textfont={"color": STRANGE, "size": 11},
-        hovertext=[tips[outlier.rank] for outlier in outliers],
+        textfont={"color": INK, "size": 11},
+        hovertext=[tips[outlier] for outlier in outliers],
         hoverinfo="text",
         customdata=[outlier.rank for outlier in outliers],
         cliponaxis=False,
     )
+
+
+def legible_ranks(outliers: Sequence[Outlier], spots: Floats, room: Floats) -> list[str]:
+    """The first findings' ranks, once each, but none within `room` across and up of another."""
+    written: dict[int, Floats] = {}
+    ranks = []
+    for outlier, spot in zip(outliers, spots, strict=True):
+        fits = outlier.rank <= _MOST_NUMBERED and outlier.rank not in written
+        if fits := fits and not any((abs(spot - at) <= room).all() for at in written.values()):
+            written[outlier.rank] = spot
+        ranks.append(str(outlier.rank) if fits else "")
+    return ranks
+
+
+def extent(values: Floats) -> Floats:
+    """The range of each column, blanks aside."""
+    return np.nan_to_num(np.fmax.reduce(values) - np.fmin.reduce(values))
 
 
 def finish(figure: go.Figure, height: int = 340) -> go.Figure:

@@ -13,7 +13,6 @@ from plotly.offline import get_plotlyjs
 from farout.methods.parameters import parameters_of
 from farout.report.charts import map_chart, score_chart
 from farout.report.comparison import Comparer
-from farout.report.drawing import MOST_FINDINGS_DRAWN
 from farout.report.export import column_records
 from farout.report.markup import render
 from farout.report.profiles import HEIGHT, WIDTH
@@ -25,6 +24,7 @@ from farout.runtime.errors import FaroutError, unknown_name
 if TYPE_CHECKING:
     from farout.report.findings import Findings
 
+_MOST_FINDINGS = 200
 _MOST_COLUMNS_LISTED = 500
 # Each is given a function for the survey, which scores every row and which the map does not need.
 _CHARTS: dict[str, Callable[["Findings", Callable[[], Survey | None]], Figure | None]] = {
@@ -40,15 +40,15 @@ def chart(findings: "Findings", kind: str | None) -> Figure:
         raise unknown_name("plot", kind, _CHARTS)
     survey = cache(lambda: take_survey(findings.model, findings.data, findings.found))
     for name in _CHARTS if kind is None else [kind]:
-        if (figure := _CHARTS[name](findings, survey)) is not None:
+        if (figure := _CHARTS[name](findings[:_MOST_FINDINGS], survey)) is not None:
             return figure
     raise FaroutError(f"There is no {kind or 'such'} plot of these findings by {findings.method}.")
 
 
 def report_page(findings: "Findings") -> str:
-    shown = findings[:MOST_FINDINGS_DRAWN]
+    shown = findings[:_MOST_FINDINGS]
     survey = take_survey(findings.model, findings.data, findings.found)
-    figures = {name: draw(findings, lambda: survey) for name, draw in _CHARTS.items()}
+    figures = {name: draw(shown, lambda: survey) for name, draw in _CHARTS.items()}
     comparer = Comparer(findings)
     columns = column_records(findings)
     source = findings.table.source

@@ -19,17 +19,22 @@ class Projection:
     in_own_units: bool
 
 
+def as_they_are(data: Matrix, rows: Ints, positions: list[int]) -> Projection:
+    """Two numbers against each other, or one against the row's number."""
+    features = [data.features[position] for position in positions]
+    points = data.numbers[rows][:, positions] / np.array([feature.unit for feature in features])
+    names = [f.column if f.part == "value" else f"{f.column} ({f.part})" for f in features]
+    if len(positions) == 1:
+        return Projection(np.column_stack([rows + 1, points]), ("row", names[0]), True)
+    return Projection(points, (names[0], names[1]), True)
+
+
 def project(data: Matrix, crowd: Ints, marked: Ints, importance: Floats) -> Projection:
     """Place `crowd` and then `marked`. Of many features, the most important are kept."""
     rows = np.concatenate([crowd, marked])
     features = data.features
     if data.number_count == len(features) <= 2 and all(f.part == "value" for f in features):
-        points = data.numbers[rows] / np.array([feature.unit for feature in features])
-        if len(features) == 1:
-            return Projection(
-                np.column_stack([rows + 1, points]), ("row", features[0].column), True
-            )
-        return Projection(points, (features[0].column, features[1].column), True)
+        return as_they_are(data, rows, list(range(len(features))))
     some = data.take(rows).select(np.argsort(-importance, kind="stable")[:_MOST_FEATURES])
     values, columns = _as_numbers(some)
     weights = np.full(len(rows), (1 - _FINDINGS_SHARE) / len(crowd))

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 import polars as pl
 from plotly.subplots import make_subplots
 
-from farout.report.drawing import CROWD, MOST_FINDINGS_DRAWN, STRANGE, finish, label, markers
+from farout.report.drawing import CROWD, STRANGE, extent, finish, label, legible_ranks, markers
 from farout.report.outlier import Outlier
 from farout.report.survey import Survey
 from farout.runtime.arrays import Floats, Ints
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 _MOST_PANELS = 4
 _MOST_POINTS = 4000
 _MOST_POINTS_MARKED = 8000
-_NUMBERED = 10
 _PANEL_HEIGHT = 170
 
 
@@ -31,7 +30,7 @@ def series_chart(findings: "Findings", survey: Callable[[], Survey | None]) -> g
     time = _time_column(findings)
     if time is None and not hasattr(method, "window") and not hasattr(method, "event"):
         return None
-    outliers = list(findings[:MOST_FINDINGS_DRAWN])
+    outliers = list(findings)
     by = _names(getattr(method, "by", None))
     if lines := _lines(findings, outliers, {time, *by}):
         groups = _groups(table, by, outliers)
@@ -152,7 +151,9 @@ def _draw(
             }
             shapes.append({"type": "rect", "layer": "below", **place, **shade})
     at = np.array(peaks, np.int64)
-    figure.add_trace(markers(times(at), values[at], marked, _NUMBERED), panel, 1)
+    room = np.array([0.015 * len(rows), 0.1 * extent(values)])
+    ranks = legible_ranks(marked, np.column_stack([step[at], values[at]]), room)
+    figure.add_trace(markers(times(at), values[at], marked, ranks), panel, 1)
     figure.update_layout(shapes=[*figure.layout.shapes, *shapes])
 
 
