@@ -161,3 +161,13 @@ def test_the_short_cut_for_bare_numbers_says_the_same(values):
 def test_a_share_is_never_rounded_to_nothing_or_to_all():
     shares = [0, 0.00002, 0.25, 0.9996, 1]
     assert list(map(percentage, shares)) == ["0%", "0.002%", "25%", "99.96%", "100%"]
+
+
+def test_a_share_is_said_only_of_the_part_that_it_counts(matrix):
+    facts = [
+        (position(matrix, "sent", "weekday"), 3.0, Share(0.02)),
+        (position(matrix, "sent", "hour"), 2.0, Between(9, 15.5)),
+    ]
+    (reason,) = Wording(matrix).reasons(ODD, explanation(matrix, ODD, *facts))
+    said = "sent is on a Sunday, as in 2% of rows, and at 03:12; 09:00 to 15:30 is usual"
+    assert reason.text == said

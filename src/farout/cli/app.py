@@ -26,9 +26,9 @@ OUTLIERS_FOUND = 1
 
 app = App(
     name="farout",
-    help="Find the strangest rows of a table, and say why.",
+    help="Find the strangest rows of a table, and say why.\n\n"
+    "`farout FILE` is `farout find FILE`. `farout find --help` lists its options.",
     usage="Usage: farout FILE [OPTIONS]\n       farout COMMAND ...",
-    help_epilogue="`farout FILE` is `farout find FILE`. `farout find --help` lists its options.",
     help_format="plaintext",
     default_parameter=Parameter(
         show_default=False,

@@ -14,7 +14,7 @@ from farout.methods.evidence import (
     Remark,
     Share,
 )
-from farout.report.values import alternatives, brief, is_plain, percentage, tell_apart
+from farout.report.values import alternatives, brief, is_plain, listed, percentage, tell_apart
 from farout.table.display import BLANK, describe_cell, describe_value
 from farout.table.features import UNSEEN, Feature, Part
 from farout.table.matrix import Matrix
@@ -22,6 +22,7 @@ from farout.table.rhythm import DAY_NAMES
 
 # A second part of a date is worth its words only if it weighs this much beside the first.
 _LEAST_SHARE_OF_LEADING_PART = 0.15
+_AS_IN = "as in "
 _RHYTHM: tuple[Part, ...] = ("weekday", "hour")
 
 
@@ -103,28 +104,25 @@ class Wording:
     def _sentence(self, row: int, items: list[Evidence]) -> str:
         leading = items[0]
         name = leading.feature.column
-        ending = f" ({leading.oddity})" if leading.oddity else ""
         if name in self._strays and (word := self._strays[name][row]) is not None:
             assert self._table is not None
             among = "dates" if self._table.column(name).kind == "datetime" else "numbers"
-            return f'{name} is "{word}", which is text among {among}{ending}'
-        states: dict[str, None] = {}
-        clauses: dict[str, dict[str, None]] = {}
+            return f'{name} is "{word}", which is text among {among}'
+        clauses: list[tuple[str, str, str]] = []
         for item in _worth_saying(items) or [leading]:
             own, frame, expected = _contrast(item)
-            states[self._state(row, item, own)] = None
-            clauses.setdefault(frame, {})[expected] = None
-        said = ", and ".join(frame.format(" and ".join(each)) for frame, each in clauses.items())
-        is_share = isinstance(leading.usual, Share)
-        if given := " and ".join(_condition(*pair) for pair in leading.given):
-            if isinstance(leading.usual, Remark):
-                said = f"for {given}, {said}"
-            else:
-                said += f" {'with' if is_share else 'for'} {given}"
-        state = " ".join(states)
-        if not said:
-            return f"{name} is {state}{ending}"
-        return f"{name} is {state}{',' if is_share else ';'} {said}{ending}"
+            state = self._state(row, item, own)
+            if clauses and state == BLANK:
+                break
+            if clauses and clauses[0][1] == frame and not isinstance(item.usual, Share | Remark):
+                earlier, _, also = clauses.pop()
+                state, expected = f"{earlier} {state}", f"{also} and {expected}"
+            clauses.append((state, frame, expected))
+        text = f"{name} is " + ", and ".join(_phrase(*clause) for clause in clauses)
+        if leading.given:
+            link = "with" if clauses[-1][1].startswith(_AS_IN) else "for"
+            text += f" {link} " + listed([_condition(*pair) for pair in leading.given], "and")
+        return f"{text} ({leading.oddity})" if leading.oddity else text
 
     def _state(self, row: int, item: Evidence, own: str) -> str:
         """What the row has: "36,508", "at 03:12", "on a Sunday"."""
@@ -155,6 +153,11 @@ def _worth_saying(items: list[Evidence]) -> list[Evidence]:
     return [by_part[part] for part in _RHYTHM if part in by_part]
 
 
+def _phrase(state: str, frame: str, expected: str) -> str:
+    said = frame.format(expected)
+    return f"{state}{',' if frame.startswith(_AS_IN) else ';'} {said}" if said else state
+
+
 def _is_unseen(item: Evidence) -> bool:
     return item.feature.is_category and item.value == UNSEEN
 
@@ -172,8 +175,8 @@ def _contrast(item: Evidence) -> tuple[str, str, str]:
         return own, "{}", usual.text
     if isinstance(usual, Share):
         if usual.fraction <= 0:
-            return own, "{}", "as in no other row"
-        return own, "as in {} of rows", percentage(usual.fraction)
+            return own, _AS_IN + "{}", "no other row"
+        return own, _AS_IN + "{} of rows", percentage(usual.fraction)
     codes = usual.codes if isinstance(usual, OneOf) else usual.values
     labels = [describe_value(feature, code) for code in codes]
     if not labels:

@@ -49,8 +49,12 @@ def alternatives(labels: Sequence[str]) -> str:
     distinct = sorted(counts, key=counts.__getitem__)
     if len(distinct) > _MOST_LABELS + 1:
         distinct[_MOST_LABELS:] = [f"{len(distinct) - _MOST_LABELS} others"]
-    *others, last = distinct
-    return f"{', '.join(others)} or {last}" if others else last
+    return listed(distinct, "or")
+
+
+def listed(items: Sequence[str], conjunction: str) -> str:
+    *others, last = items
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def percentage(fraction: float) -> str:
@@ -65,7 +69,9 @@ def percentage(fraction: float) -> str:
 def _spelt(feature: Feature, stored: float) -> str:
     is_amount = feature.part == "value" and not feature.is_category and feature.unit == 1
     if is_amount and math.isfinite(stored) and stored != feature.stand_in:
-        stored = float(brief(stored))
+        short = float(brief(stored))
+        is_price = feature.prefix and 1 <= abs(stored) < 1e3 and short != stored
+        stored = round(stored, 2) if is_price else short
     return describe_value(feature, stored)
 
 
@@ -99,4 +105,4 @@ def score_format(scores: Floats) -> str:
     typical = sizes[len(sizes) // 2]
     if sizes[-1] >= 1e9 or typical < 1e-4:
         return "{:.3g}"
-    return f"{{:.{max(2 - math.floor(math.log10(typical)), 0)}f}}"
+    return f"{{:.{max(2 - math.floor(math.log10(typical)), 1)}f}}"
