@@ -15,7 +15,7 @@ BLANK_LABELS = frozenset(
     ["", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "(null)", "<na>", "#n/a", "#na", "\\n"]
 )
 BLANK_VALUES = BLANK_LABELS | {
-    *("none", "nil", "missing", "(blank)", "#null!", "-nan", "n.a", "n/d", "k.a."),
+    *("none", "nil", "missing", "(blank)", "#null!", "-nan", "n/d", "k.a."),
     *(".", "..", "...", "-", "--", "---", "\u2013", "\u2014", "$-", "£-", "€-", "-€"),
 }
 _MOST_CODED_IN_PYTHON = 300
@@ -31,6 +31,8 @@ def label_key(label: str, yes_no: bool = False) -> str:
     key = "".join(label.split()).rstrip("\0").casefold()
     if key.endswith(".0") and key[:-2].lstrip("-").isdigit():
         key = key[:-2]
+    elif key.endswith(".") and key[:-1].isalpha():
+        key = key[:-1]
     return _ANSWERS.get(key, key) if yes_no else key
 
 

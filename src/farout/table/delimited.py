@@ -152,6 +152,6 @@ def _with_text_where_needed(frame: pl.DataFrame, split: Callable[[], pl.DataFram
             suspect.append(cells.name)
         elif cells.dtype == pl.Int64:
             widths = {len(str(value)) for value in spread_sample(cells, 100).to_list()}
-            if len(widths) == 1 and len(str(cells.min())) < min(widths) > 2:
+            if len(widths) == 1 and len(str(cells.min())) < min(widths) > 3:
                 suspect.append(cells.name)
     return frame.with_columns(split().select(suspect)) if suspect else frame

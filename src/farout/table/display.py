@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta
 
 from farout.table.features import Feature
 from farout.table.model import Spelling, Table
+from farout.table.numbers import currencies
 
 BLANK = "blank"
 
@@ -57,7 +58,8 @@ def format_number(value: float, spelling: Spelling) -> str:
     if size >= 1e15 or 0 < size < 1e-4:
         digits = f"{size:.4g}"
     else:
-        digits = f"{size:,.{_decimals(size, is_money=bool(spelling.prefix))}f}"
+        is_money = bool(spelling.prefix or (spelling.suffix and currencies([spelling.suffix])))
+        digits = f"{size:,.{_decimals(size, is_money)}f}"
     digits = digits.translate({ord(","): spelling.thousands, ord("."): spelling.decimal})
     return f"{'-' if value < 0 else ''}{spelling.prefix}{digits}{spelling.suffix}"
 

@@ -14,11 +14,11 @@ from farout.table.header import Row, filled, is_value
 
 DEEPEST_FOOTER = 30
 
-_TOTAL = re.compile(
+_LABEL = (
     r"\W*((grand|sub|overall)[- ]?)?(totals?|sum|summe|gesamt(summe)?|totaal|totale|average|mean)"
-    r"\b.{0,30}",
-    re.IGNORECASE | re.DOTALL,
 )
+_TOTAL = re.compile(_LABEL + r"\b.{0,30}", re.IGNORECASE | re.DOTALL)
+_BARE_TOTAL = re.compile(_LABEL + r"\W*", re.IGNORECASE)
 
 
 def footer_rows(frame: pl.DataFrame, kept: Ints, short: Collection[int]) -> dict[str, list[int]]:
@@ -69,7 +69,8 @@ def _is_totals(cells: Row, above: Sequence[Row], frame: pl.DataFrame, data: Ints
     )
     is_out_of_place = all(is_value(row[label]) for row in regular[-3:])
     follows_a_total = len(regular) < len(above) and above[-1] is not regular[-1]
-    if words == labels and (has_gaps or is_out_of_place or follows_a_total):
+    is_bare = words == labels and _BARE_TOTAL.fullmatch(cells[label])  # Unlike Total Energies.
+    if is_bare and (has_gaps or is_out_of_place or follows_a_total):
         return True
     return any(_adds_up(cells[j], frame.to_series(j), data, 0.01) for j in values)
 

@@ -210,6 +210,8 @@ def _look_above(rows: Sequence[Row], first: int, body: _Body) -> tuple[int, bool
 
 def _is_subheader(row: Row, body: _Body) -> bool:
     """Units or a second tier of names: words where the data has numbers, and nothing like data."""
+    if 1 < body.width > filled(row) > 0 and all(cell.strip() in ("", "-") for cell in row):
+        return True  # A dash is the unit of a plain count.
     words, _ = body.words_and_values(row)
     if not body.is_all_names(row) or is_comment(row, body.width) or any(map(is_value, row)):
         return False

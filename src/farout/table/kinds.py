@@ -13,8 +13,9 @@ _MOST_CODES_IN_A_CATEGORY = 50
 _MOST_COUNTED_EXACTLY = 20_000
 _CODE_WORDS = {"id", "uid", "key", "code", "zip", "zipcode", "postcode", "sku", "ssn", "phone"}
 _NUMBER_WORDS = {"no", "nr", "num", "number", "nummer", "ref", "reference", "account"}
-_DATE_WORDS = {"date", "datetime", "timestamp", "epoch", "datum"}
-_TIME_WORDS = {"time", "ts", "at", "created", "updated"}
+_DATE_WORDS = {"date", "datetime", "datum", "dob"}
+_EVENT_WORDS = {"day", "created", "updated", "modified", "submitted", "posted"}
+_TIME_WORDS = {"time", "timestamp", "epoch", "ts", "at", "created", "updated"}
 _MEASURE_WORDS = {
     *("amount", "total", "price", "cost", "revenue", "sales", "value", "balance", "cap", "gdp"),
     *("size", "bytes", "count", "population", "volume", "hz", "frequency", "ns", "duration"),
@@ -33,17 +34,23 @@ def named_as_id(name: str) -> bool:
 
 def named_as_date(name: str, smallest: float) -> bool:
     """Whether numbers under this name are dates. A `time` of 45,000 is more likely a duration."""
-    words = _words(name)
-    last = set(words[-1:] if words[-1:] not in (["ms"], ["s"], ["utc"]) else words[-2:-1])
-    return bool(
-        last & _DATE_WORDS or words[:1] == ["date"] or (last & _TIME_WORDS and smallest > 9e8)
-    )
+    words = [word for word in _words(name) if word not in ("ms", "s", "utc", "on")]
+    if not words or smallest < 20_000:
+        return False
+    is_event = len(words) == 1 and words[0] in _EVENT_WORDS
+    is_dated = words[0] == "date" or words[-1] in _DATE_WORDS
+    return is_dated or is_event or (words[-1] in _TIME_WORDS and smallest > 9e8)
 
 
-def has_leading_zeros(sample: Sequence[str]) -> bool:
-    """Whether digits are padded as codes are. 01 to 12 are only months."""
+def has_leading_zeros(cells: pl.Series, sample: Sequence[str]) -> bool:
+    """Whether digits are padded as codes are. 01 to 12 are only months, and one 099 is a slip."""
     padded = sum(len(cell) > 2 and cell[0] == "0" and cell.isdigit() for cell in sample)
-    return padded > 0.01 * len(sample) or (padded > 0 and len(set(map(len, sample))) == 1)
+    if padded > 0.1 * len(sample):
+        return True
+    width = len(sample[0])
+    if width < 4 or not all(len(cell) == width and cell.isdigit() for cell in sample):
+        return False
+    return bool((cells.filter(cells.str.starts_with("0")).str.len_bytes() == width).any())
 
 
 def why_a_code(values: pl.Series) -> str:

@@ -30,6 +30,8 @@ def cells_in_memory(data: Any) -> Cells | Floats:
     """The cells of anything but a file, or its numbers if it is a plain array of them."""
     if type(data) is np.ndarray:
         return cells_of_array(data)
+    if hasattr(type(data), "tocsr"):
+        raise FaroutError("The data is sparse, which is not supported. Pass data.toarray().")
     if cells := _frame_cells(data):
         _refuse_empty(cells.frame.shape)
         return cells
@@ -91,8 +93,6 @@ def cells_of_array(values: np.ndarray, source: str = "the data") -> Cells | Floa
 
 
 def _as_array(data: Any) -> np.ndarray:
-    if hasattr(data, "tocsr"):
-        raise FaroutError("The data is sparse, which is not supported. Pass data.toarray().")
     if isinstance(data, np.ma.MaskedArray):
         blank: Any = np.nan if data.dtype.kind in "fiub" else None
         return np.where(np.ma.getmaskarray(data), blank, data.data)
@@ -194,15 +194,21 @@ def _from_pandas(column: Any) -> pl.Series:
         codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
         return labels.gather(codes).cast(pl.Categorical)
     if getattr(dtype, "tz", None):
-        utc = _series(column.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
-        offsets = (column.dt.tz_localize(None) - column.dt.tz_convert(None)).dropna().mode()
-        hours = round(offsets.iloc[0].total_seconds() / 3600) if len(offsets) else 0
-        zone = getattr(dtype.tz, "key", None) or f"Etc/GMT{-hours:+}"
-        return utc.dt.convert_time_zone(zone)
+        utc = _series(column.dt.tz_convert(None).to_numpy())
+        return _with_zone(utc, _series(column.dt.tz_localize(None).to_numpy()), dtype.tz)
     if dtype.name.startswith("period"):
         return _series(column.dt.to_timestamp().to_numpy())
     values = column.to_numpy(object, na_value=None)
     return _series(values.astype(str) if dtype.name.startswith("interval") else values)
+
+
+def _with_zone(utc: pl.Series, local: pl.Series, zone: Any) -> pl.Series:
+    """Polars knows zones by name. A bare offset has a name only if it is whole hours."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    offset = zone.utcoffset(None)
+    if not name and offset is not None and offset.total_seconds() % 3600 == 0:
+        name = f"Etc/GMT{-round(offset.total_seconds() / 3600):+}"
+    return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(name) if name else local
 
 
 def _series(values: np.ndarray) -> pl.Series:
