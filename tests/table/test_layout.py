@@ -97,6 +97,12 @@ def test_a_last_row_that_is_data_stays(read, last):
         ("full name\nAda King\nAda King\nMary Ann Day\n", ["full name"], 3),
         ("5\n7\n9\n", ["column_1"], 3),
         ("a,b\n1,2\n", ["a", "b"], 1),
+        ("Sales\nx,y\n1,5\n2,25\n3,7\n", ["x", "y"], 3),
+        ("x y\n0,5 1,5\n2,25 3,5\n4,5 1,25\n", ["x", "y"], 3),
+        ("# x y\n0.5 1.5\n2.25 3.5\n", ["x", "y"], 2),
+        ("Run,12\nSite,Leeds\nt,v\n" + "0.5,1.5\n2.5,4\n" * 5, ["t", "v"], 10),
+        ("order,sum\n#1017,1.5\n#1018,4\n#1019,2\n", ["order", "sum"], 3),
+        ("*,^a$\nx,$1\ny,$4\n", ["*_", "^a$_"], 2),
     ],
 )
 def test_headers(read, text, names, rows):
@@ -124,6 +130,11 @@ def test_lines_allow_for_quoted_breaks(read, inches):
     assert table.cells()["note"].to_list() == ["one\ntwo", inches, 'a "b"']
     assert table.lines(np.arange(3)) == [2, 5, 6]
     assert table.place(1).endswith("row 2 (line 5)")
+
+
+def test_two_spaces_together_can_be_an_empty_cell(read):
+    table = read("a b c\n" + "1 2.5 3\n40 5 6\n" * 3 + "7  9\n")
+    assert table.values.row(6) == (7, None, 9)
 
 
 def test_a_short_row_is_kept_and_reported(read):

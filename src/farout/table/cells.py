@@ -66,6 +66,8 @@ class Cells:
 def unique_names(header: Sequence[str]) -> list[str]:
     """Names without stray spacing. An empty one is named by position, a repeat is numbered."""
     tidy = [" ".join(name.replace("\ufeff", "").split()) for name in header]
+    # Polars would take * or ^...$ for a pattern that selects columns.
+    tidy = [f"{name}_" if name == "*" or name[:1] + name[-1:] == "^$" else name for name in tidy]
     taken, seen = set(tidy), Counter[str]()
     names = []
     for position, name in enumerate(tidy, 1):

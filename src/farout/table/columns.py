@@ -126,6 +126,8 @@ def _from_text(cells: pl.Series, habits: Habits, kind: Kind | None, like: Column
         common = [pair for pair in shapes.most_common(20) if pair[0] in with_digits]
         dated = sum(count for shape, count in common if dates.looks_like_date(shape))
         numeric = sum(count for shape, count in common if numbers.looks_like_number(shape))
+        if kind is None and numeric and kinds.are_addresses(sample):
+            return _as_words(cells, sample)
         if kind is None and numeric and kinds.has_leading_zeros(text, sample):
             return _as_codes(text)
         if kind != "number" and (dated > numeric or (kind and not numeric)):

@@ -70,6 +70,8 @@ def _is_totals(cells: Row, above: Sequence[Row], frame: pl.DataFrame, data: Ints
     is_out_of_place = all(is_value(row[label]) for row in regular[-3:])
     follows_a_total = len(regular) < len(above) and above[-1] is not regular[-1]
     is_bare = words == labels and _BARE_TOTAL.fullmatch(cells[label])  # Unlike Total Energies.
+    if words == labels and 2 * filled(cells) <= filled(regular[-1]) and has_gaps:
+        return True
     if is_bare and (has_gaps or is_out_of_place or follows_a_total):
         return True
     return any(_adds_up(cells[j], frame.to_series(j), data, 0.01) for j in values)

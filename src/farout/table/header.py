@@ -59,12 +59,22 @@ def is_comment(row: Row, width: int) -> bool:
     return bool(row) and bool(_RULE.fullmatch("".join(row)))
 
 
+def comment_lines(starts: Sequence[str]) -> list[bool]:
+    """Which opening lines are comments. If the last is like #1017, a bare # starts the data."""
+    is_data_marked = starts[-1].startswith("#") and not _COMMENT.match(starts[-1])
+    return [
+        bool(_COMMENT.match(start)) or (start.startswith("#") and not is_data_marked)
+        for start in starts
+    ]
+
+
 class _Body:
     """What the data rows look like, judged by the later of the opening rows."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
         rows = [row for row in rows if filled(row)]
-        rows = [row for row in rows if not row[0].lstrip().startswith("#")] or rows
+        remarks = comment_lines([row[0] for row in rows])
+        rows = [row for row, is_remark in zip(rows, remarks, strict=True) if not is_remark] or rows
         later = rows[len(rows) // 3 :]
         self.width = Counter(map(len, later)).most_common(1)[0][0]
         self.rows = [row for row in later if len(row) == self.width and row is not rows[0]][-40:]
@@ -147,7 +157,8 @@ def find_header(rows: Sequence[Row], known: Collection[str] = ()) -> Header:
     main = next(named, None)
     if main is None:
         main = _first_full_row(rows, body)
-        if not body.is_header(rows[main]) or (len(known) == len(rows[main]) and not body.rows):
+        is_lone_new_row = len(known) == len(rows[main]) and sum(map(bool, map(filled, rows))) == 1
+        if is_lone_new_row or not body.is_header(rows[main]):
             main, is_header = _look_above(rows, main, body)
             if not is_header:
                 return Header(None, body.width, main, main)
@@ -184,7 +195,11 @@ def _first_full_row(rows: Sequence[Row], body: _Body) -> int:
         before = [rows[i] for i in full[:seen]]
         fuller = all(filled(row) > filled(other) or extent(other) > body.width for other in before)
         set_apart = not filled(rows[later - 1]) and filled(row) >= body.used > 1
-        if (fuller or set_apart) and list(row) != list(rows[first]):
+        kinds = [body.words_and_values(other) for other in before]
+        after_settings = all(words for words, _ in kinds) and any(values for _, values in kinds)
+        if (fuller or set_apart or (after_settings and filled(row) >= body.used)) and list(
+            row
+        ) != list(rows[first]):
             first = later
     return first
 

@@ -53,6 +53,11 @@ def has_leading_zeros(cells: pl.Series, sample: Sequence[str]) -> bool:
     return bool((cells.filter(cells.str.starts_with("0")).str.len_bytes() == width).any())
 
 
+def are_addresses(sample: Sequence[str]) -> bool:
+    """Whether cells are like 192.168.100.200, which could pass for thousands with points."""
+    return all(cell.count(".") == 3 and "," not in cell for cell in sample)
+
+
 def why_a_code(values: pl.Series) -> str:
     """What shows that whole numbers name things and measure nothing, or "" if nothing does."""
     ends: tuple[Any, Any] = values.min(), values.max()
@@ -68,7 +73,7 @@ def why_a_code(values: pl.Series) -> str:
         reason = "a long code"
     elif _counts_rows(values, int(low), int(high)):
         reason = "counts the rows"
-    return reason if reason and (values.dtype.is_integer() or not (values % 1).any()) else ""
+    return reason if reason and (values.dtype.is_integer() or (values % 1 == 0).all()) else ""
 
 
 def _counts_rows(values: pl.Series, low: int, high: int) -> bool:

@@ -36,12 +36,14 @@ class Layout:
 def opening_lines(content: Content) -> list[str]:
     """The first lines, up to a hundred that are neither empty nor comments."""
     end = len(codecs.BOM_UTF8) if content[:3] == codecs.BOM_UTF8 else 0
-    start, rows = end, 0
+    start, rows = end, 0.0
     for _ in range(_MOST_OPENING_LINES):
         if end >= len(content) or rows >= _OPENING_LINES or (rows > 5 and end > _OPENING_BYTES):
             break
         line_start, end = end, content.find(b"\n", end) + 1 or len(content)
-        rows += content[line_start : line_start + 200].strip(b",;\t\r\n ")[:1] not in (b"", b"#")
+        text = content[line_start : min(end, line_start + 200)].strip(b",;\t\r\n ")
+        if text[:2] not in (b"", b"#", b"# ", b"##"):
+            rows += 0.1 if text.startswith(b"#") else 1  # #1017 is data, but #KEY may be a setting.
     return split_lines(content[start:end].decode())
 
 

@@ -10,7 +10,7 @@ from difflib import get_close_matches
 import polars as pl
 
 from farout.runtime.errors import FaroutError, unknown_name
-from farout.table.cells import Cells
+from farout.table.cells import Cells, unique_names
 from farout.table.model import Column
 
 
@@ -21,7 +21,7 @@ def name_key(name: str) -> str:
 
 def resolve_name(name: object, names: Sequence[str]) -> str:
     """The column that the user means. Only the spacing may differ from the table's name."""
-    tidy = " ".join(str(name).split())
+    tidy = unique_names([str(name)])[0] if str(name).strip() else ""
     if tidy not in names:
         raise unknown_name("column", str(name), names)
     return tidy

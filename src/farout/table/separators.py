@@ -1,14 +1,12 @@
 """Find what separates the cells of a text file, and turn aligned columns into tabs."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from farout.table.header import is_value
+from farout.table.header import comment_lines, is_value
 from farout.table.records import read_records, split_lines
 
 ALIGNED = " "
@@ -17,35 +15,49 @@ ONE_COLUMN = "\x1f"  # A separator that is in no line.
 _LINES_JUDGED = 60
 _UNSPLIT = re.compile(r'[\t;|]|,\S|^\S*"\S*$')
 _TOKEN = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+')
+_SPACED_CELL = re.compile(r'("(?:[^"]|"")*"|[^ ]*) ')
 
 
 def find_separator(lines: Sequence[str]) -> str:
     """The separator that cuts most lines into the same number of tidy cells."""
     lines = [line for line in lines if line.strip()]
-    lines = [line for line in lines if not line.startswith("#")] or lines
+    remarks = comment_lines(lines)
+    lines = [line for line, is_remark in zip(lines, remarks, strict=True) if not is_remark] or lines
     present = [mark for mark in "\t;|," if any(mark in line for line in lines)]
     scores = {mark: _score([row for _, row in read_records(lines, mark)]) for mark in present}
-    later = [line.strip() for line in lines[1:][-_LINES_JUDGED:]]
     best = max(scores, key=scores.__getitem__, default=",")
-    # Under a one-word header, 1,5 and 1,234 are single numbers.
-    if later and best not in lines[0] and 2 * sum(map(is_value, later)) > len(later):
-        several = best == "," and all(re.fullmatch(r"[0-9]+,[0-9]+", line) for line in later)
-        if not (several and " " in lines[0].strip() and len(lines[0]) > 30):
-            return ONE_COLUMN
-    if scores.get(best, 0) >= 1.4:
+    score = scores.get(best, 0)
+    if _is_one_column_of_values(lines, best):
+        return ONE_COLUMN
+    later = lines[len(lines) // 3 :][-_LINES_JUDGED:]
+    if score >= 1.4 and not (best == "," and all(map(_is_spaced_values, later))):
         return best
-    tokens = [_TOKEN.findall(line) for line in lines]
-    judged = [row for row in tokens[-_LINES_JUDGED:] if len(row) > 1]
-    with_values = sum(any(map(is_value, row)) for row in judged)
-    gapped = sum("  " in line.strip() for line in lines[-_LINES_JUDGED:])
-    is_aligned = (
-        2 * max(with_values, gapped) > min(len(lines), _LINES_JUDGED) and len(tokens[0]) > 1
-    )
-    if is_aligned and 2 * sum(map(is_value, later)) <= len(later):
-        score = _score(tokens)
-        if scores.get(best, 0) < max(score, 0.5) and (score > 1.2 or 2 * gapped > len(judged)):
+    tokens = [_TOKEN.findall(line) for line in later]
+    with_values = sum(len(row) > 1 and any(map(is_value, row)) for row in tokens)
+    is_gapped = 2 * sum("  " in line.strip() for line in later) > len(later)
+    has_heading = any(len(line.split()) > 1 for line in lines[: len(lines) // 3 + 1])
+    if has_heading and (is_gapped or 2 * with_values > len(later)):
+        spaced = _score(tokens)
+        if score <= max(spaced, 0.5) + 0.02 and (is_gapped or spaced > 1.1):
             return ALIGNED
-    return best if scores.get(best, 0) else ONE_COLUMN
+    return best if score else ONE_COLUMN
+
+
+def _is_one_column_of_values(lines: Sequence[str], separator: str) -> bool:
+    """Under a header that has no separator, 1,5 and 1,234 are single numbers."""
+    below = lines[1:][-_LINES_JUDGED:]
+    names = (line for line in lines[: len(lines) // 3 + 1] if not is_value(line))
+    return (
+        separator not in lines[0]
+        and 2 * sum(map(is_value, below)) > len(below)
+        and not any(separator in line for line in names)
+        and not (is_value(lines[0]) and " " in lines[0].strip() and ":" not in lines[0])
+    )
+
+
+def _is_spaced_values(line: str) -> bool:
+    """Whether a line is like 1,5 2,25, where the commas are decimal marks."""
+    return bool(re.fullmatch(r"\s*(-?[0-9]+(,[0-9]+)?\s+)+-?[0-9]+(,[0-9]+)?\s*", line))
 
 
 def _score(rows: Sequence[Sequence[str]]) -> float:
@@ -64,24 +76,34 @@ def _score(rows: Sequence[Sequence[str]]) -> float:
 
 
 def aligned_to_tabs(text: str) -> bytes:
-    """The same lines with tabs between their cells."""
-    lines = [line.rstrip() for line in split_lines(text)]
-    is_row = [bool(line) and not line.lstrip().startswith("#") for line in lines]
+    """The same lines with tabs between their cells. Comments and empty lines stay as they are."""
+    lines = [line.rstrip("\r\n") for line in split_lines(text)]
+    numbers = [n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")]
+    rows = _aligned_cells([lines[number] for number in numbers])
+    if numbers and numbers[0] and len(names := lines[numbers[0] - 1].split()[1:]) == len(rows[0]):
+        lines[numbers[0] - 1] = "# " + "\t".join(names)  # A header written as a comment.
+    for number, row in zip(numbers, rows, strict=True):
+        lines[number] = "\t".join(row)
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _aligned_cells(lines: Sequence[str]) -> list[list[str]]:
+    """Cut at runs of spaces, at single spaces or at fixed places, whichever gives even rows."""
+
+    def is_even(rows: Sequence[Sequence[str]]) -> bool:
+        return len(set(map(len, rows[len(rows) // 10 :]))) <= 1
+
     tokens = [_TOKEN.findall(line) if '"' in line else line.split() for line in lines]
-    counts = Counter(len(row) for row, counted in zip(tokens, is_row, strict=True) if counted)
-    spans = _spans([line for line, counted in zip(lines, is_row, strict=True) if counted])
-    if len(counts) > 1 and len(spans) > 1:
-        output = io.StringIO()
-        csv.writer(output, delimiter="\t", lineterminator="\n").writerows(
-            _cut(line, spans) if counted else [line] * bool(line)
-            for line, counted in zip(lines, is_row, strict=True)
-        )
-        return output.getvalue().encode()
-    first = is_row.index(True) if any(is_row) else 0
-    if first and len(named := lines[first - 1].lstrip("# ").split()) == len(tokens[first]):
-        lines[first - 1] = "# " + "\t".join(named) if named else ""
-    rows = zip(lines, tokens, is_row, strict=True)
-    return "".join(("\t".join(row) if ok else line) + "\n" for line, row, ok in rows).encode()
+    is_gapped = 2 * sum("  " in line.strip() for line in lines) > len(lines)
+    if len(set(map(len, tokens))) <= 1:
+        return tokens
+    if not is_gapped:  # Two spaces together enclose an empty cell.
+        cells = [_SPACED_CELL.findall(f"{line} ") for line in lines]
+        return cells if is_even(cells) and not is_even(tokens) else tokens
+    spans = _spans([line.rstrip() for line in lines])
+    if len(spans) < max(len(re.split("  +", lines[-1].strip())), 2):
+        return tokens
+    return [_cut(line.rstrip(), spans) for line in lines]
 
 
 def _spans(lines: Sequence[str]) -> list[tuple[int, int]]:

@@ -55,7 +55,7 @@ def write_table(frame: pl.DataFrame, path: PathLike, inputs: Iterable[PathLike] 
 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:
-    inert = pl.DataFrame([_inert_cells(cells) for cells in frame])
+    inert = pl.DataFrame([_inert_cells(cells.alias(str(j))) for j, cells in enumerate(frame)])
     names = _inert_cells(pl.Series(frame.columns, dtype=pl.String)).to_list()
     inert.columns = names if len(set(names)) == len(names) else unique_names(names)
     return inert
