@@ -151,6 +151,7 @@ def test_a_short_row_is_kept_and_reported(read):
         (HEADER + "\n", "no rows"),
         (CLEAN.replace("3.75", "3,75"), "line 5 has 4 cells"),
         (CLEAN.replace("Leeds,3,1.5", "Leeds,3,1,5"), "line 2 has 4 cells"),
+        (CLEAN.replace("Hull", '"Hull') + '"York",4,2\n', "never closed, on or just after line 5"),
         (CLEAN + "York,4", "middle of line 8"),
         (CLEAN.replace("Hull", '"Hull'), "never closed, on or just after line 5"),
         (
@@ -162,7 +163,7 @@ def test_a_short_row_is_kept_and_reported(read):
         ("x" * (9 << 20), "line of over 8 MB"),
         ("a," * 30_000 + "\n" + "1," * 30_000, "the limit is 20,000"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_bad_files_get_a_message(read, text, message):
     with pytest.raises(FaroutError, match=message):

@@ -107,6 +107,7 @@ def test_day_and_month_are_never_swapped_silently(read):
     guessed = typed(["01/03/2026", "02/03/2026", "03/03/2026"])
     assert guessed.series("x")[0] == date(2026, 3, 1)
     assert "x has the day first" in guessed.notes[1]
+    assert "x ends with the year" in typed([f"26-03-{day}" for day in range(10, 20)]).notes[1]
     assert typed(["01/03/2026"], day_first=False).series("x")[0] == date(2026, 1, 3)
     with pytest.raises(FaroutError, match=r"row 2.*'03/25/2026' with the month first"):
         typed(["25/03/2026", "03/25/2026", "01/02/2026"])

@@ -182,6 +182,8 @@ def _as_dates(cells: pl.Series, sample: list[str], habits: Habits, like: Column 
     if guessed:
         other = "--month-first" if day_first else "--day-first"
         assumed = f"{cells.name} has the {remarks[0]} (if not, set {other})"
+    elif day_first and dates.may_start_with_year(sample):
+        assumed = f"{cells.name} ends with the year (if not, write its years in full)"
     if offset is not None:
         remarks.append(
             f"at UTC{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}"

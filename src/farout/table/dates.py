@@ -18,6 +18,7 @@ _MONTHS = "january february march april may june july august september october n
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _FIELD = re.compile(r"([0-9]+|[A-Za-z]+)")
 _ORDER = re.compile(r"\s*([0-9]{1,2})([-/.])([0-9]{1,2})\2(?:[0-9]{4}|[0-9]{2})(?![0-9.])")
+_SHORT_DATE = re.compile(r"([0-9]{2})[-/.][0-9]{2}[-/.]([0-9]{2})(?![0-9])")
 _OFFSET = re.compile(r":[0-9.,]+ ?(?:Z|UTC|GMT|([-+])([0-9]{2}):?([0-9]{2})?)$")
 _CLOCK = re.compile(
     r"(?<![0-9])[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?( ?[AaPp][Mm])?"
@@ -120,6 +121,13 @@ def order_votes(sample: Iterable[str]) -> Counter[bool | None]:
         if 1 <= min(first, second) <= 12 and max(first, second) <= 31:
             votes[True if first > 12 else False if second > 12 else None] += 1
     return votes
+
+
+def may_start_with_year(sample: Iterable[str]) -> bool:
+    """Whether dates such as 26-03-14 vary at the end as days do, and at the start as years do."""
+    found = list(filter(None, map(_SHORT_DATE.match, sample)))
+    firsts, lasts = ({int(match[field]) for match in found} for field in (1, 2))
+    return len(lasts) > 2 * len(firsts) and min(lasts) >= 1 and max(lasts) <= 31
 
 
 def telling_dates(cells: pl.Series) -> pl.Series:

@@ -148,7 +148,7 @@ def _with_text_where_needed(frame: pl.DataFrame, split: Callable[[], pl.DataFram
     """Undo early parsing that may have lost something: an infinity, or a code's leading zeros."""
     suspect = []
     for cells in frame:
-        if cells.dtype == pl.Float64 and not np.isfinite(cells.sum()):
+        if cells.dtype == pl.Float64 and not np.isfinite(float(cells.sum())):
             suspect.append(cells.name)
         elif cells.dtype == pl.Int64:
             widths = {len(str(value)) for value in spread_sample(cells, 100).to_list()}

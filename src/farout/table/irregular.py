@@ -60,11 +60,20 @@ def _closed_records(
     try:
         for line, cells in records:
             if last:
+                spanned = text[last[0] - layout.first_line - 1 : line]
+                if (
+                    len(spanned) > 1
+                ):  # Strictly, or a stray quote would swallow rows up to the next.
+                    list(
+                        csv.reader(
+                            spanned, delimiter=layout.separator, skipinitialspace=True, strict=True
+                        )
+                    )
                 yield last
             if line == len(text):
                 return
             last = line + layout.first_line + 1, cells
-    except csv.Error:  # The open quote has swallowed more than a line may hold.
+    except csv.Error:
         pass
     raise FaroutError(
         f"{source} has a quote that is never closed, on or just after line "
