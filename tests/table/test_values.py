@@ -133,6 +133,14 @@ def test_categories(cells, values, copies):
     assert typed(cells * copies).series("x").to_list() == values * copies
 
 
+@pytest.mark.parametrize("last", ["b", "B "])
+def test_a_long_category_is_merged_only_if_it_must_be(last):
+    table = typed(["a", "b"] * 110_000 + [last])
+    assert table.series("x")[-1] == "b"
+    coded = table.coded("x")
+    assert dict(zip(coded.labels, coded.counts, strict=True)) == {"a": 110_000, "b": 110_001}
+
+
 @given(st.lists(st.sampled_from(["a", "b", "c", None]), min_size=1), st.sampled_from([1, 301]))
 def test_dictionary_encoding_loses_nothing(cells, copies):
     cells = cells * copies

@@ -12,6 +12,7 @@ from farout.table.habits import SAMPLE, Habits
 from farout.table.model import Column, Kind
 
 _LARGEST_EXACT = 2**53
+_MOST_CODED_AT_ONCE = 200_000
 _WHY = {"id": "mostly unique", "text": "free text"}
 
 
@@ -24,6 +25,7 @@ class Reading:
     words: pl.Series | None = None
     assumed: str = ""
     coded: categories.Coded | None = None
+    distinct: int = 0  # How many categories there are.
 
 
 def read_column(
@@ -81,7 +83,7 @@ def _from_numbers(read: Reading, habits: Habits, kind: Kind | None, like: Column
         return read
     if kind == "category":
         return _as_category(_as_written(read, habits), like)
-    if kind == "datetime" or kinds.named_as_date(name, values.min() or 0):  # type: ignore[arg-type]
+    if kind == "datetime" or kinds.named_as_date(values):
         moments = dates.dates_from_numbers(values)
         if moments is not None and moments.null_count() == values.null_count():
             column = Column(name, "datetime", remark="dates written as numbers")
@@ -215,8 +217,7 @@ def _as_words(cells: pl.Series, sample: list[str]) -> Reading:
         if kind != "category":
             return _named(labels, kind, _WHY[kind])
     read = _as_category(cells, None)
-    assert read.coded is not None
-    kind = kinds.kind_of_text(read.values, sample, len(read.coded.labels) - read.values.has_nulls())
+    kind = kinds.kind_of_text(read.values, sample, read.distinct)
     return read if kind == "category" else _as_labels(cells, kind, _WHY[kind])
 
 
@@ -229,7 +230,9 @@ def _as_labels(cells: pl.Series, kind: Kind, remark: str = "") -> Reading:
 
 
 def _as_category(cells: pl.Series, like: Column | None, remark: str = "") -> Reading:
-    given = categories.dictionary_encode(cells)
+    # A long column seldom needs rewriting, and its distinct values show that more cheaply.
+    is_long = len(cells) > _MOST_CODED_AT_ONCE and cells.dtype == pl.String
+    given = categories.dictionary_encode(cells.unique() if is_long else cells)
     labels = [label for label in given.labels if label is not None]
     yes_no = like.yes_no if like else categories.is_yes_no(labels)
     na_is_value = like.na_is_value if like else categories.takes_na_as_value(labels)
@@ -237,8 +240,12 @@ def _as_category(cells: pl.Series, like: Column | None, remark: str = "") -> Rea
         remark = "yes or no" if yes_no else "NA is a value"
     column = Column(cells.name, "category", remark=remark, yes_no=yes_no, na_is_value=na_is_value)
     coded = categories.merge_spellings(given, yes_no, na_is_value)
-    is_unchanged = coded is given and cells.dtype == pl.String
-    return Reading(column, cells if is_unchanged else coded.to_series(cells.name), coded=coded)
+    distinct = len(coded.labels) - (None in coded.labels)
+    if coded is given and cells.dtype == pl.String:
+        return Reading(column, cells, coded=None if is_long else coded, distinct=distinct)
+    if is_long:
+        coded = categories.merge_spellings(categories.dictionary_encode(cells), yes_no, na_is_value)
+    return Reading(column, coded.to_series(cells.name), coded=coded, distinct=distinct)
 
 
 def refuse_unreadable(read: Reading, habits: Habits) -> None:

@@ -32,14 +32,13 @@ def named_as_id(name: str) -> bool:
     return bool({*_words(name)[-1:]} & {"#", *_CODE_WORDS, *_NUMBER_WORDS})
 
 
-def named_as_date(name: str, smallest: float) -> bool:
-    """Whether numbers under this name are dates. A `time` of 45,000 is more likely a duration."""
-    words = [word for word in _words(name) if word not in ("ms", "s", "utc", "on")]
-    if not words or smallest < 20_000:
-        return False
+def named_as_date(values: pl.Series) -> bool:
+    """Whether numbers under their name are dates. A `time` of 45,000 is more likely a duration."""
+    words = [word for word in _words(values.name) if word not in ("ms", "s", "utc", "on")] or [""]
     is_event = len(words) == 1 and words[0] in _EVENT_WORDS
-    is_dated = words[0] == "date" or words[-1] in _DATE_WORDS
-    return is_dated or is_event or (words[-1] in _TIME_WORDS and smallest > 9e8)
+    if words[0] == "date" or words[-1] in _DATE_WORDS or is_event:
+        return bool((values >= 20_000).all())
+    return words[-1] in _TIME_WORDS and bool((values > 9e8).all())
 
 
 def has_leading_zeros(cells: pl.Series, sample: Sequence[str]) -> bool:
@@ -60,6 +59,8 @@ def are_addresses(sample: Sequence[str]) -> bool:
 
 def why_a_code(values: pl.Series) -> str:
     """What shows that whole numbers name things and measure nothing, or "" if nothing does."""
+    if any(value and value % 1 for value in values.head(5)):  # Spares most columns any pass.
+        return ""
     ends: tuple[Any, Any] = values.min(), values.max()
     low, high = ends
     if low is None or not 0 <= low < high < 1e30 or low % 1 or high % 1:
