@@ -52,20 +52,26 @@ def write_messy(frame: pl.DataFrame, path: Path) -> None:
         file.write(f"Total{';' * 6}{frame['count_0'].sum()}{';' * 13}\n".encode())
 
 
+def compare(name: str, path: Path, clean: Path, frame: pl.DataFrame) -> None:
+    """farout on `path`, beside Polars on the clean file of the same table."""
+    peer, expected = timed(lambda: pl.read_csv(clean, schema=frame.schema), 1.5)
+    ours, table = timed(lambda: load_table(path), 1.5)
+    check(table.values.equals(expected), name)
+    row([name, ours, peer, ours / peer])
+
+
 def main() -> None:
-    frame = clean_frame(ROWS)
-    numbers = [name for name, kind in frame.schema.items() if kind.is_numeric()]
+    mixed = clean_frame(ROWS)
+    numbers = pl.DataFrame(np.random.default_rng(1).normal(size=mixed.shape).round(3))
     heading(
-        f"Reading {ROWS:,} rows by {frame.width} columns (seconds)",
+        f"Reading {ROWS:,} rows by {mixed.width} columns (seconds)",
         ["File", "farout", "Polars, clean file, types given", "farout / Polars"],
     )
     with TemporaryDirectory() as folder:
         clean, messy = Path(folder, "clean.csv"), Path(folder, "messy.csv")
-        frame.write_csv(clean, datetime_format="%Y-%m-%d %H:%M:%S")
-        write_messy(frame, messy)
-        peer, expected = timed(lambda: pl.read_csv(clean, schema=frame.schema), 2)
-        for path in (clean, messy):
-            ours, table = timed(lambda path=path: load_table(path), 2)
-            compared = ["order", "placed", "city", *numbers]
-            check(table.values.select(compared).equals(expected.select(compared)), path.name)
-            row([path.stem, ours, peer, ours / peer])
+        numbers.write_csv(clean)
+        compare("clean, numbers only", clean, clean, numbers)
+        mixed.write_csv(clean, datetime_format="%Y-%m-%d %H:%M:%S")
+        compare("clean, mixed", clean, clean, mixed)
+        write_messy(mixed, messy)
+        compare("messy, mixed", messy, clean, mixed)
