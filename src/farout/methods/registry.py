@@ -12,6 +12,7 @@ DEFAULT_METHOD = "knn"
 
 # Name: family folder, then class. The file is named after the method.
 METHODS = {
+    "auto": ("combined", "Auto"),
     "knn": ("proximity", "KNN"),
     "db": ("proximity", "DistanceBased"),
     "lof": ("proximity", "LOF"),

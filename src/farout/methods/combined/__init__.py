@@ -1,0 +1,1 @@
+"""The default method, and the members that only it uses."""
