@@ -73,6 +73,7 @@ def text(matrix, row, column, usual, part="value", **more):
         (ODD, "amount", NeighborsHave([980, 410]), "$36,508; its neighbours have $410 to $980"),
         (ODD, "amount", Between(10.287039, 3336.4097), "$36,508; $10.29 to $3,336 is usual"),
         (ODD, "units", Between(2, 2), "9; 2 is usual"),
+        (ODD, "units", Between(-1810.79999999998, -1810.799999999977), "9; -1810.8 is usual"),
         (ODD, "units", Between(-math.inf, 4), "9; at most 4 is usual"),
         (ODD, "units", NeighborsHave([3]), "9; its neighbour has 3"),
         (ODD, "units", NeighborsHave([9, 1, 2]), "9; 2 of its 3 neighbours have 1 to 2"),

@@ -1,5 +1,6 @@
 """Put the evidence of a method into words, in the user's own names and units."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
@@ -166,7 +167,11 @@ def _contrast(item: Evidence) -> tuple[str, str, str]:
     """The row's value, a clause about what is usual, and the words that fill the clause."""
     feature, usual = item.feature, item.usual
     if isinstance(usual, Between):
-        own, expected = _beside_span(feature, item.value, usual.low, usual.high)
+        low, high = usual.low, usual.high
+        # An exact relation leaves a range that is only rounding error, which is one value.
+        if high - low <= min(1e-6 * abs(low), 1e-3 * abs(item.value - low)) < math.inf:
+            low = high = (low + high) / 2
+        own, expected = _beside_span(feature, item.value, low, high)
         return own, "{} is usual", expected
     if isinstance(usual, NeighborsHave) and not feature.is_category:
         return _beside_numbers(feature, item.value, usual.values)
@@ -222,8 +227,8 @@ def _beside_span(feature: Feature, value: float, low: float, high: float) -> tup
     own, first, last = tell_apart(feature, [value, low, high])
     if feature.part == "hour" and high - low >= 24:
         return own, "any hour"
-    if low == float("-inf") or high == float("inf"):
-        return own, f"at most {last}" if high != float("inf") else f"at least {first}"
+    if math.isinf(low) or math.isinf(high):
+        return own, f"at most {last}" if math.isfinite(high) else f"at least {first}"
     return own, first if first == last else f"{first} to {last}"
 
 

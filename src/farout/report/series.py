@@ -60,8 +60,10 @@ def _time_column(findings: "Findings") -> str | None:
     method, table = findings.model.method, findings.table
     if chosen := getattr(method, "time", None):
         return str(chosen) if table.column(chosen).kind in ("number", "datetime") else None
-    context = _names(getattr(method, "context", None))
-    return next((name for name in context if table.column(name).kind == "datetime"), None)
+    dates = [column.name for column in table.columns if column.kind == "datetime"]
+    if hasattr(method, "window"):  # Only a date that keeps the order of the rows can label them.
+        return next((name for name in dates if table.series(name).is_sorted()), None)
+    return next((name for name in dates if name in _names(getattr(method, "context", None))), None)
 
 
 def _lines(findings: "Findings", outliers: list[Outlier], unwanted: set[Any]) -> dict[str, Floats]:
