@@ -173,8 +173,6 @@ def _is_named(X: Any) -> bool:
 
 def _as_table(X: Any) -> Any:
     """A list of values could be one row or one column, so it is refused, as in scikit-learn."""
-    if hasattr(X, "tocsr"):
-        return X.tocsr()
     if _is_named(X):
         return X
     if hasattr(X, "__array__") and not isinstance(X, np.ndarray):
