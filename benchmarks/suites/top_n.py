@@ -1,5 +1,7 @@
 """The top 30 by mean distance to 5 neighbours, with checks and reasons, beside the peers."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,8 @@ import farout
 from benchmarks.datasets import HELD_OUT, SEVEN, named_set
 from benchmarks.harness import check, data_path, heading, row, standardised, summarise_ratios, timed
 from benchmarks.knn_peers import fastest_peer, nested_loop
+from farout.methods.proximity.knn import KNN
+from farout.table.matrix import Matrix
 
 N, K = 30, 5
 
@@ -56,8 +60,19 @@ def adult():
         "a frame of categoricals": frame.cast({pl.String: pl.Categorical}),
     }
     for form, data in forms.items():
-        ours, loop, _ = beside_the_loop("Adult", data, numbers, codes)
+        ours, loop, scores = beside_the_loop("Adult", data, numbers, codes)
         row([form, ours, loop, loop / ours])
+    matrix = Matrix.from_arrays(numbers, codes)
+    search(matrix)
+    ours, found = timed(lambda: search(replace(matrix)))
+    check(np.allclose([each.score for each in found], scores, rtol=1e-4), "the encoded Adult")
+    row(["the loop's own arrays (no typing or wording)", ours, loop, loop / ours])
+
+
+def search(matrix):
+    method = KNN(k=K)
+    method.fit(matrix)
+    return method.find(matrix, N)
 
 
 def main():

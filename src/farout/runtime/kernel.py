@@ -10,6 +10,7 @@ from typing import Any, TypeVar, overload
 
 import numba
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 
 from farout.runtime.progress import announce
 
@@ -83,10 +84,14 @@ class _SourceAwareCache(FunctionCache):
         return (*super()._index_key(sig, codegen), sources, numba.config.BOUNDSCHECK)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba's own method first imports all of its compiler, which a cache hit does not need.
+        # That is a third of the time of a short command.
+        rtsys.initialize(target_context)
         loaded = None
         # An index written by another release can name types that no longer exist.
         try:
-            loaded = super().load_overload(sig, target_context)
+            with suppress(OSError):
+                loaded = self._load_overload(sig, target_context)
         except (AttributeError, ImportError, TypeError):
             self.flush()
         if loaded is None:
