@@ -95,10 +95,11 @@ def _list(
     """Take rows down the tree until the listing may have no room for another. Say how many."""
     query, rough, pending = listing.query[:, 0], listing.rough, listing.pending
     leaves, has_balls, used = len(tree.tiles), len(balls.of_sites) > 0, 0
+    lane = listing.slots[0]
     for i in range(len(rows)):
         if used + len(fitted.sites.rows) > len(listing.sites):
             return i
-        slack = place_query(lens, layout, points, rows[i], listing.query, np.int64(0))
+        slack = place_query(lens, layout, points, rows[i], listing.query, lane)
         limit = total_of(layout, widened(layout, length_of(layout, radii[i]) * lens.zoom, slack))
         pending[0], waiting = len(tree.parent), 1
         while waiting:
@@ -112,7 +113,7 @@ def _list(
                     theirs = _rough_radius(lens, layout, balls, child, slack)
                     waiting += rough[0, child - first] <= max(limit, theirs)
                 continue
-            measure(tree.tiles[node], layout, listing.query, listing.slots, np.int64(1), rough)
+            measure(tree.tiles[node], layout, listing.query, listing.slots, lane + 1, rough)
             reach = max(limit, _rough_radius(lens, layout, balls, node, slack))
             hits = (load(rough, 0, TILE) <= reach) & lanes_of(tree, node)
             while hits:

@@ -28,7 +28,7 @@ TIE_TOLERANCE = 1e-9
 
 _SPARE_WIDTH = 11  # So many ties are found without a second search.
 _KEPT_WIDTHS = 8  # Links are kept up to this many times the width of the search, for each row.
-_MOST_LINKS = 5 * 10**10
+_MOST_LINKS, _MOST_KEPT_LINKS = 5 * 10**10, 10**9
 _TRIAL_SITES = 64
 
 
@@ -48,6 +48,7 @@ class Graph:
         self._route = index.route_of_sites() if self._among_sites else index.route_of(data)
         self.points = self._route.points  # Of `data`, for kernels that measure from a source.
         self._kth_totals = np.empty(len(data))
+        self._refuse_large_k()
         self._refuse_endless_ties()
         found = self._search(self._route)
         self._kept = [links for links, _ in found if len(links.sources)]
@@ -124,6 +125,14 @@ class Graph:
 
         goal = Goal(min(self.k, sites), False, False)
         return self.index.search(route, goal, min(self.k + 1, sites), width, link)
+
+    def _refuse_large_k(self) -> None:
+        rows = len(self._route.rows)
+        if rows * min(self.k, len(self.index.sites.rows)) > _MOST_KEPT_LINKS:
+            raise FaroutError(
+                f"{self.k:,} neighbours for each of {rows:,} rows are too many to keep. "
+                f"Set k to {max(_MOST_KEPT_LINKS // rows, 1):,} or less."
+            )
 
     def _refuse_endless_ties(self) -> None:
         """Judge from a few rows whether so many tie that the graph would take hours."""

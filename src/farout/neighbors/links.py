@@ -1,8 +1,9 @@
 """Neighbourhoods of varying size, laid end to end."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from farout.neighbors.exact import distance_from_total
 from farout.neighbors.query import Fitted
@@ -30,7 +31,7 @@ class Links(NamedTuple):
         firsts = self.starts[:-1]
         return np.add.reduceat(values * self.counts, firsts) / np.add.reduceat(self.counts, firsts)
 
-    def for_links(self, values: Floats | Ints) -> Floats | Ints:
+    def for_links(self, values: NDArray[Any]) -> NDArray[Any]:
         """One value for each source, repeated for each of its links."""
         return np.repeat(values, np.diff(self.starts))
 
@@ -51,7 +52,8 @@ def join(
     links = Links(sources, starts, *columns)
     ending, (rows, copies) = fitted.formula.ending, fitted.sites
     _join(ending, rows, copies, firsts, sizes, sites, totals, leave_out, links)
-    return Links(sources, starts, *(column[: starts[-1]] for column in columns))
+    used = slice(starts[-1])
+    return Links(sources, starts, links.neighbors[used], links.distances[used], links.counts[used])
 
 
 @kernel(allocates=False)

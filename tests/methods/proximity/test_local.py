@@ -162,3 +162,9 @@ def test_memory_grows_with_rows_not_their_square(name, crowd):
 
     peak(200)  # Loads the kernels.
     assert peak(3000) < 2.5 * peak(1500)
+
+
+@pytest.mark.parametrize(("name", "k", "most"), [("lof", 50_000, "10,000"), ("cof", 5000, "3,015")])
+def test_an_impractical_k_is_refused(name, k, most):
+    with pytest.raises(farout.FaroutError, match=f"Set k to {most} or less"):
+        farout.score(np.arange(100_000.0) ** 2, method=name, k=k)

@@ -24,6 +24,7 @@ from farout.table.matrix import Matrix
 
 _DEFAULT_K = 20
 _MOST_TIES = 100
+_LEAST_OVER_MEDIAN = 2
 _MOST_OPERATIONS = 1e13
 _OVERHEAD = 60  # Operations for each row seen, whatever the number of columns.
 
@@ -72,7 +73,9 @@ class ABOD(Method):
     def default_cut(self, scores: Floats) -> float:
         """The variance falls with the fourth power of distance, so it is judged as a distance."""
         distances = np.maximum(-scores, 1 / LARGEST_SCORE) ** -0.25
-        return -(calibrated_cut(distances) ** -4) if scores.min() < scores.max() else scores.max()
+        # Categories put scores into bands, whose gaps are no sign of outliers.
+        cut = max(calibrated_cut(distances), _LEAST_OVER_MEDIAN * float(np.median(distances)))
+        return -(cut**-4) if scores.min() < scores.max() else float(scores.max())
 
     def _among_all(self, queries: Points, own: bool) -> Floats:
         sites, vectors = self.index.sites, self._vectors

@@ -1,5 +1,6 @@
 """The connectivity-based outlier factor."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,11 @@ from farout.methods.proximity.local import LEAST_SPACING, LocalMethod
 from farout.neighbors.graph import Graph
 from farout.neighbors.links import Links
 from farout.runtime.arrays import Floats
+from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix
+
+_MOST_OPERATIONS = 10**13
+_OVERHEAD = 10  # Operations for each pair of neighbours, whatever the number of columns.
 
 
 @dataclass(kw_only=True, eq=False)
@@ -25,6 +30,17 @@ class COF(LocalMethod):
     citation = "Tang, Chen, Fu and Cheung, PAKDD 2002"
 
     chaining: Floats = learned()
+
+    def fit(self, data: Matrix) -> None:
+        most = math.isqrt(
+            _MOST_OPERATIONS // (max(len(data), 1) * (len(data.features) + _OVERHEAD))
+        )
+        if min(self.k, len(data)) > most:
+            raise FaroutError(
+                f"Chains of {self.k:,} neighbours for {len(data):,} rows would take hours. "
+                f"Set k to {most:,} or less."
+            )
+        super().fit(data)
 
     def learn(self, graph: Graph) -> Floats:
         self.chaining = graph.collect(self._chaining)

@@ -15,7 +15,7 @@ from farout.runtime.arrays import Floats
 from farout.runtime.blocks import run_paced
 from farout.table.matrix import Matrix
 
-_MOST_FLAGGED = 0.05
+_MOST_FLAGGED = 0.01
 
 
 @dataclass(kw_only=True, eq=False)
