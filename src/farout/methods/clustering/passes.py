@@ -1,0 +1,78 @@
+"""The compiled passes over rows that centres need."""
+
+import numpy as np
+
+from farout.methods.clustering.embedding import Vectors
+from farout.runtime.arrays import Floats, Ints
+from farout.runtime.kernel import kernel
+
+_STRETCH = 256
+# Rounding must not choose between centres that are equally near: the first of them wins.
+_CLEARLY_LESS = 1 - 1e-11
+
+
+@kernel
+def find_nearest(
+    vectors: Vectors,
+    means: Floats,
+    costs: Floats,
+    gains: Floats,
+    first: int,
+    nearest: Ints,
+    squares: Floats,
+) -> None:
+    """For rows from `first` on, the centre with the least squared distance times its gain."""
+    totals = np.empty(_STRETCH)
+    for start in range(0, len(nearest), _STRETCH):
+        chosen, best = nearest[start : start + _STRETCH], squares[start : start + _STRETCH]
+        at = first + start
+        strays = vectors.strays[at:]
+        for centre in range(len(means)):
+            for i in range(len(best)):
+                totals[i] = strays[i]
+            for j in range(len(vectors.numbers)):
+                values, mean = vectors.numbers[j][at:], means[centre, j]
+                for i in range(len(best)):
+                    gap = values[i] - mean
+                    totals[i] += gap * gap
+            for j in range(len(vectors.slots)):
+                slots = vectors.slots[j][at:]
+                for i in range(len(best)):
+                    totals[i] += costs[centre, np.uint32(slots[i])]
+            gain = gains[centre]
+            for i in range(len(best)):
+                total = totals[i] * gain
+                nearer = (centre == 0) | (total < best[i] * _CLEARLY_LESS)
+                best[i] = total if nearer else best[i]
+                chosen[i] = centre if nearer else chosen[i]
+
+
+@kernel(allocates=False)
+def measure_to_own(
+    vectors: Vectors, means: Floats, costs: Floats, own: Ints, squares: Floats
+) -> None:
+    for row in range(len(own)):
+        total = vectors.strays[row]
+        for j in range(len(vectors.numbers)):
+            gap = vectors.numbers[j, row] - means[own[row], j]
+            total += gap * gap
+        for j in range(len(vectors.slots)):
+            total += costs[own[row], vectors.slots[j, row]]
+        squares[row] = total
+
+
+@kernel(allocates=False)
+def add_members(
+    vectors: Vectors, before: Ints, after: Ints, sums: Floats, counts: Floats, sizes: Floats
+) -> None:
+    """Move each row that changed group from the totals of one to those of the other. -1 is none."""
+    for row in range(len(after)):
+        if before[row] == after[row]:
+            continue
+        for group, sign in ((before[row], -1.0), (after[row], 1.0)):
+            if group >= 0:
+                sizes[group] += sign
+                for j in range(len(vectors.numbers)):
+                    sums[group, j] += sign * vectors.numbers[j, row]
+                for j in range(len(vectors.slots)):
+                    counts[group, vectors.slots[j, row]] += sign
