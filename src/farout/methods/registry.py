@@ -8,7 +8,7 @@ from farout.runtime.errors import unknown_name
 if TYPE_CHECKING:
     from farout.methods.base import Method
 
-DEFAULT_METHOD = "knn"
+DEFAULT_METHOD = "auto"
 
 # Name: family folder, then class. The file is named after the method.
 METHODS = {

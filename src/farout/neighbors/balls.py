@@ -12,7 +12,7 @@ from farout.neighbors.lens import Layout, Lens, length_of, place_query, total_of
 from farout.neighbors.links import Links, join
 from farout.neighbors.query import Fitted
 from farout.neighbors.tree import Tree, aligned
-from farout.neighbors.walk import _measure_boxes, lanes_of, measure
+from farout.neighbors.walk import lanes_of, measure, measure_boxes
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.kernel import kernel, routine
 
@@ -106,7 +106,7 @@ def _list(
             waiting -= 1
             node = pending[waiting]
             if node >= leaves:
-                _measure_boxes(tree.boxes[node - leaves], layout, query, rough[0])
+                measure_boxes(tree.boxes[node - leaves], layout, query, rough[0])
                 first = tree.first_child[node - leaves]
                 for child in range(first, tree.first_child[node - leaves + 1]):
                     pending[waiting] = child

@@ -29,6 +29,7 @@ from farout.runtime.kernel import kernel, routine
 
 _LEAST_SIDE = 24
 _NUDGED_BELOW = 2048
+_THRIFTY_UP_TO = 512
 _MOST_NUDGES = 14
 
 
@@ -145,16 +146,21 @@ def _choose_cut(keys: Floats, size: int, by_value: bool) -> tuple[float, int]:
         pivot = low + (high - low) * min(max(share, 0.1), 0.9)
         below = _count_up_to(keys, size, pivot)
 
-    # Equal keys straddle the target. Take the nearer side of them, if it is not lopsided.
-    if size <= 2 * TILE:
-        least_side = max(least_side, size - TILE)
-    low_fits, high_fits = below_low >= least_side, below_high <= size - least_side
+    # Equal keys straddle the target. Take the nearer side of them that fits.
+    low_fits, high_fits = _fits(below_low, size, least_side), _fits(below_high, size, least_side)
     if low_fits and (not high_fits or target - below_low <= below_high - target):
         return low, below_low
-    if high_fits and below_high >= least_side:
+    if high_fits:
         return high, below_high
     pivot = low if below_low >= size - below_high else high
     return (-np.inf, 0) if by_value else (pivot, target)
+
+
+@routine(inline=True)
+def _fits(left: int, size: int, least_side: int) -> bool:
+    """Whether a cut is not lopsided and, in a short run, does not cost one more leaf."""
+    wasted = -left % TILE + (left - size) % TILE
+    return least_side <= left <= size - least_side and (size > _THRIFTY_UP_TO or wasted < TILE)
 
 
 @routine(inline=True)

@@ -172,7 +172,7 @@ def _enter(tree: Tree, layout: Layout, walk: Walk, level: int) -> None:
     ranks, reached = fill(0, TILE), 0
     for i in range(members[_COUNT]):
         slot = members[i]
-        _measure_boxes(tree.boxes[inner], layout, walk.queries[:, slot], gaps[slot])
+        measure_boxes(tree.boxes[inner], layout, walk.queries[:, slot], gaps[slot])
         lanes = load(gaps, slot * TILE, TILE)
         ranks = ranks + lanes
         reached |= lanes <= walk.limit[slot]
@@ -181,7 +181,7 @@ def _enter(tree: Tree, layout: Layout, walk: Walk, level: int) -> None:
 
 
 @routine
-def _measure_boxes(boxes: Floats, layout: Layout, query: Floats, gaps: Floats) -> None:
+def measure_boxes(boxes: Floats, layout: Layout, query: Floats, gaps: Floats) -> None:
     """The least total from a query to any row in each of 64 boxes."""
     total = fill(0, TILE)
     for j in range(max(layout.idle, 0), len(query)):
@@ -263,7 +263,7 @@ def find_homes(
         node = len(tree.parent)
         while node >= len(tree.tiles):
             inner = node - len(tree.tiles)
-            _measure_boxes(tree.boxes[inner], layout, query, gaps)
+            measure_boxes(tree.boxes[inner], layout, query, gaps)
             lanes = least(load(gaps, 0, TILE), _LARGEST_RANK)
             node = tree.first_child[inner] + first_bit(lanes <= least_lane(lanes))
         homes[i] = node

@@ -7,7 +7,7 @@ from weakref import ref
 import numpy as np
 
 from farout.methods.base import Method
-from farout.methods.combined.blame import causes_first, oddity_of
+from farout.methods.combined.blame import causes_first, counted_once, oddity_of
 from farout.methods.combined.core import Core
 from farout.methods.contextual.regression import Regression, _weights
 from farout.methods.evidence import (
@@ -97,7 +97,7 @@ class Auto(Method):
         outlines = explain_rows(
             data,
             rows,
-            np.maximum(far, lone),
+            counted_once(data.features, np.maximum(far, lone)),
             lambda i, position: self.forest._usual(data, rows[i], position),
             neighbors,
         )

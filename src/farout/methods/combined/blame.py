@@ -2,10 +2,24 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from farout.methods.evidence import Between, Evidence, Explanation, Oddity, Share
+from farout.runtime.arrays import Floats
+from farout.table.features import Feature
 
 _LEAST_CAUSE = 2.0
 _ECHO, _TRIFLING = 0.8, 0.15  # Shares of a larger contribution.
+
+
+def counted_once(features: tuple[Feature, ...], contributions: Floats) -> Floats:
+    """The parts of one column, such as a date's hour and weekday, share the largest of theirs."""
+    for column in {feature.column for feature in features if feature.part != "value"}:
+        positions = [j for j, feature in enumerate(features) if feature.column == column]
+        parts = contributions[:, positions]
+        shrink = parts.max(axis=1) / np.maximum(parts.sum(axis=1), 1e-300)
+        contributions[:, positions] = parts * shrink[:, None]
+    return contributions
 
 
 def causes_first(
