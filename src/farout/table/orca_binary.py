@@ -5,6 +5,7 @@ int32 ID, its float32 numbers and its int32 category codes.
 """
 
 import os
+import re
 import stat
 import struct
 from collections.abc import Iterable, Iterator
@@ -23,6 +24,7 @@ MISSING_CODE = -1
 MOST_ROWS = 2**31 - 1
 
 _HEADER = struct.Struct("<3i")
+_TEXT = re.compile(rb"[ -~\t\r\n]+")
 _WORD = 4
 _WORDS_AT_ONCE = 1 << 20
 
@@ -125,7 +127,7 @@ def _checked_header(path: PathLike, file: BinaryIO) -> OrcaHeader:
     start = file.read(_HEADER.size)
     header = OrcaHeader(*_HEADER.unpack(start))
     promised = _HEADER.size + header.rows * header.row_words * _WORD
-    if promised != size and all(byte >= 32 or byte in b"\t\r\n" for byte in start):
+    if promised != size and _TEXT.fullmatch(start):
         raise FaroutError(f"{path} looks like text, not an Orca binary file. {remedy}")
     shape = f"{header.rows:,} rows of {header.numbers:,} numbers and {header.categories:,} codes"
     if min(header) < 0 or header.row_words == 1:
