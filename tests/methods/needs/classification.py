@@ -14,7 +14,7 @@ def with_labels(frame):
 
 
 def with_normal_labels(frame):
-    is_middling = (pl.col("a").rank("min") / pl.len()).is_between(0.01, 0.8)
+    is_middling = pl.all_horizontal(pl.col(pl.Float64).rank("min") <= 0.8 * pl.len(), True)
     return frame.with_columns(known=pl.when(is_middling).then(0))
 
 

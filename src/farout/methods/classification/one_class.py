@@ -24,6 +24,7 @@ _WORK = 8e11  # Of scoring the fitted rows, at most.
 _POLYNOMIAL_COST = 30  # Against the RBF kernel, for each pair.
 _MOST_ROWS = 60_000
 _MOST_CLASSES = 1000
+_SORTED_COLUMNS = 6
 _NOTABLE_IMPRECISION = 1e-3
 
 
@@ -68,7 +69,9 @@ class OneClass(Method):
             sample = sparse_first_sample(Index(part, Distance.of(part)), gamma, size, self.seed)
             is_sampled |= bool(sample.chances.min() < 1)
             self.sampled_rows += len(sample.rows)
-            self.boundaries.append(self._boundary(data, rows[sample.rows], sample.weights, gamma))
+            order = _order_by_value(part.take(sample.rows))
+            chosen, limits = rows[sample.rows[order]], sample.weights[order]
+            self.boundaries.append(self._boundary(data, chosen, limits, gamma))
         self.sampled_rows *= is_sampled
 
     def score(self, data: Matrix) -> Floats:
@@ -130,7 +133,10 @@ class OneClass(Method):
     def _gamma_for(self, data: Matrix) -> float:
         if isinstance(self.gamma, float):
             return self.gamma
-        return 1 / (len(data.features) if self.gamma == "auto" else total_variance(data))
+        if self.gamma == "auto":
+            return 1 / len(data.features)
+        # A class is usually one blob, in whose very middle a sharper kernel would leave a hole.
+        return (1 if self.classes is None else 0.5) / total_variance(data)
 
     def _boundary(
         self, data: Matrix, rows: Ints, limits: Floats, gamma: float
@@ -157,3 +163,8 @@ class OneClass(Method):
             closest[excess < scores] = position
             np.minimum(scores, excess, out=scores)
         return closest, scores
+
+
+def _order_by_value(data: Matrix) -> Ints:
+    """The solver's path, and so its rounding, should not follow the order of the file."""
+    return np.lexsort([*data.codes.T[:_SORTED_COLUMNS], *data.numbers.T[:_SORTED_COLUMNS]])

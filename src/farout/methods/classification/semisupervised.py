@@ -113,7 +113,7 @@ class SemiSupervised(Labelled):
         self.radii = (totals + _PRIOR_ROWS * usual) / (sizes + _PRIOR_ROWS)
 
     def _measure(self, data: Matrix) -> tuple[Ints, Floats, Floats]:
-        """Each row's best ball, its distance in radii, and its likeness to outliers, from 0 to 1."""
+        """Each row's best ball, its distance in radii, and its likeness to outliers (0 to 1)."""
         vectors = self.normal.embedding.vectors(data)
         balls, misfits = self.normal.nearest(vectors, self.radii)
         if self.outlying is None:

@@ -55,7 +55,7 @@ class Supervised(Labelled):
         if min(len(set(folds[side].tolist())) for side in (is_outlier, ~is_outlier)) < 2:
             raise FaroutError(
                 "supervised needs at least 2 different rows labelled 1, and 2 labelled 0; "
-                f"{np.sum(labels != UNLABELLED):,} rows are labelled, {len(classes[1]):,} of them 1. "
+                f"{np.sum(labels != UNLABELLED):,} are labelled, {len(classes[1]):,} of them 1. "
                 "Label more rows, or use semisupervised."
             )
         self.fold_of, self.steps = RowMemory.of(keys, folds), list(map(_steps, known.numbers.T))

@@ -70,8 +70,9 @@ class Clustered(Method):
         embedding = Embedding.of(data)
         vectors, memory = embedding.vectors(data), None
         if self.clusters is None or isinstance(self.clusters, int):
-            usual = min(max(len(data) // _ROWS_FOR_A_CLUSTER, 1), _USUAL_CLUSTERS)
-            centres, groups = k_means(embedding, vectors, self.clusters or usual, self.seed)
+            centres, groups = k_means(
+                embedding, vectors, self.clusters or _usual_count(data), self.seed
+            )
         else:
             groups = self._given_groups(data, embedding, vectors)
             count = int(groups.max()) + 1
@@ -94,6 +95,12 @@ class Clustered(Method):
         if not isinstance(given, str):
             self.clusters = groups  # A saved model can keep these, unlike a clusterer.
         return groups
+
+
+def _usual_count(data: Matrix) -> int:
+    """Few enough that distinct rows do not each become a centre, at distance 0 from themselves."""
+    distinct = len(np.unique(row_keys(data.take(slice(None, None, len(data) // 512 + 1)))))
+    return min(max(distinct // _ROWS_FOR_A_CLUSTER, 1), _USUAL_CLUSTERS)
 
 
 def _dense(embedding: Embedding, vectors: Vectors) -> Floats:
