@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.cluster import KMeans
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -91,6 +92,22 @@ def test_y_is_the_labels_of_a_classifier(convert):
     assert model.score_samples(convert(frame)).shape == (200,)
     with pytest.raises(farout.FaroutError, match="199 labels"):
         model.fit(convert(frame), y[1:])
+
+
+def test_labels_as_a_parameter_come_before_y():
+    frame = gaussian(200)
+    labels = (frame["a"] > 11).to_numpy().astype(int)
+    model = farout.Supervised(labels=labels).fit(frame, 1 - labels)
+    assert_array_equal(model.scores_, farout.Supervised().fit(frame, labels).scores_)
+
+
+def test_given_clusters_are_not_needed_again(tmp_path):
+    frame = gaussian(200)
+    grouped = frame.with_columns(part=(frame["a"] > 10).cast(int))
+    assert farout.CBLOF(clusters="part").fit(grouped).score_samples(frame).shape == (200,)
+    model = farout.CBLOF(clusters=KMeans(2, random_state=0)).fit(frame)
+    model.save(tmp_path / "model")
+    assert_array_equal(farout.load(tmp_path / "model").predict(frame), model.labels_)
 
 
 def test_new_rows_need_no_label_column():

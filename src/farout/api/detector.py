@@ -42,7 +42,7 @@ class Detector(OutlierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the rows of X, and score them.
 
-        `y` is ignored, except by a classifier whose `labels` parameter names no column. Then it
+        `y` is ignored, except by a classifier whose `labels` parameter is not set. Then it
         holds 1 for an outlier, 0 for a normal row, and a blank where that is not known.
         """
         X = _as_table(X)

@@ -65,11 +65,12 @@ class Request:
         return model, model.encode(data, foreign=True)
 
     def fit(self, data: Any, labels: Any = None) -> tuple[Model, Matrix]:
-        """Fit to a table. `labels`, one for each row, serve unless a column of them is named."""
+        """Fit to a table. `labels`, one for each row, serve unless the parameter gives some."""
         if labels is None:  # Refuse bad settings before a long read.
             make_method(*self._method_and_settings(data))
         table = load_table(data, self.read_options(data))
-        if labels is None or self.params.get("labels") in table.names:
+        own = self.params.get("labels")
+        if labels is None or (own in table.names if isinstance(own, str) else own is not None):
             return self.fit_table(table, data)
         labelled = with_label_column(table, labels)
         request = replace(self, params={**self.params, "labels": labelled.names[-1]})

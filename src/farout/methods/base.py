@@ -43,8 +43,8 @@ class Method(ABC):
 
     def answers(self) -> tuple[str, ...]:
         """The held-out columns that only fitting reads, so that new rows may lack them."""
-        named = (getattr(self, "labels", None), getattr(self, "classes", None))
-        return tuple(column for column in self.held_out() if column in named)
+        given = (getattr(self, name, None) for name in ("labels", "classes", "clusters"))
+        return tuple(column for column in given if isinstance(column, str))
 
     @abstractmethod
     def fit(self, data: Matrix) -> None:
