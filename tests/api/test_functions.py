@@ -146,3 +146,10 @@ def test_scored_table_takes_a_cut():
     frame = mixed()
     assert score_table(frame, method="knn", contamination=0.1).outlier_count == 12
     assert score_table(frame, method="knn", threshold=1).outlier_count == (knn(frame) > 1).sum()
+
+
+def test_context_runs_the_method_within_each_context():
+    frame = mixed(300)
+    expected = farout.score(frame, "group", context="kind", detector="knn", k=3)
+    assert_array_equal(knn(frame, context="kind", k=3), expected)
+    assert farout.find(frame, 1, context=["kind"]).method == "group"
