@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from farout.methods.cut import calibrated_cut
 from farout.neighbors.index import Index
 from farout.runtime.arrays import Ints
 from farout.table.matrix import Matrix
@@ -12,7 +11,7 @@ from farout.table.matrix import Matrix
 _LEAST_SAMPLE = 1000
 _SAMPLED_NEIGHBORS = 20
 _MOST_SHOWN = 5
-_BEYOND_FARTHEST = 1.25  # A radius far past every row would give them all the same score.
+_FENCE = 4  # A wider radius would soon hold every row, and give them all the same score.
 
 
 class Thinned:
@@ -29,7 +28,8 @@ class Thinned:
         """A radius beyond the reach that ordinary rows need, rounded up to three digits."""
         sample = self._index.data
         reaches = self._index.scores(sample.take(even_sample(sample, 2000)), self._k, mean=False)
-        radius = min(calibrated_cut(reaches), _BEYOND_FARTHEST * float(reaches.max()))
+        middle, upper = np.quantile(reaches, [0.5, 0.9])
+        radius = float(upper + _FENCE * (upper - middle))
         if radius <= 0:
             return 0.0
         exponent = math.floor(math.log10(radius) + 1e-6) - 2
