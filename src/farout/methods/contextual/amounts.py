@@ -86,7 +86,10 @@ class AmountModel:
 
     def usual(self, rows: Rows) -> list[Between]:
         assert self.tails is not None
-        restore, ends = rows.layout.profiles[self.position].restore, (self.tails.low, self.tails.high)
+        restore, ends = (
+            rows.layout.profiles[self.position].restore,
+            (self.tails.low, self.tails.high),
+        )
         return [
             Between(*(restore(center + end * spread, self.logged) for end in ends))
             for center, spread in zip(*(part.tolist() for part in self.predict(rows)), strict=True)
@@ -135,7 +138,9 @@ def fit_amount(sample: Sample, position: int, with_twins: bool) -> list[AmountMo
     search, shifts, residuals = _find_shifts(sample, plain, splits)
     if not formula and shifts and (hidden := _formula_within(search, position, shifts, numbers)):
         exact = _fit_with_formula(sample, position, hidden, splits, numbers[:0])
-    return [model for model in (_estimate(sample, plain, search, shifts, residuals), exact) if model]
+    return [
+        model for model in (_estimate(sample, plain, search, shifts, residuals), exact) if model
+    ]
 
 
 def _judged(values: Floats) -> Ints:
@@ -169,7 +174,7 @@ def _error(search: Search, model: AmountModel, residuals: Floats) -> float:
 def _formula_within(
     search: Search, position: int, shifts: list[Partition], numbers: Ints
 ) -> Formula | None:
-    """A formula with an intercept for each cell of the first table, and of those crossed with it."""
+    """A formula with an intercept for each cell of the first table or its finest crossing."""
     leading = max((each for each in shifts if each.splits[0] == shifts[0].splits[0]), key=_size)
     numbers = numbers[~np.isin(numbers, leading.keys)]
     cells = search.cells(leading)

@@ -80,7 +80,9 @@ def fit_choice(sample: Sample, position: int, signed: bool) -> list[ChoiceModel]
         totals = np.bincount(_states(sample.middle.stored[position], mode, signed), minlength=count)
     else:
         count = level_count(data, position)
-        totals = np.bincount(data.codes[:, position - data.number_count] + 1, minlength=count + 1)[1:]
+        totals = np.bincount(data.codes[:, position - data.number_count] + 1, minlength=count + 1)[
+            1:
+        ]
     partitions = _find_partitions(sample, position, signed, totals)
     width = min(count, max(_MOST_ENTRIES // partitions[-1].size, SEARCH_CLASSES))
     width = width if len(partitions) > 1 else count
@@ -138,7 +140,12 @@ def _find_partitions(sample: Sample, position: int, signed: bool, totals: Ints) 
 
 
 def _estimate(
-    sample: Sample, position: int, signed: bool, totals: Ints, partitions: list[Partition], width: int
+    sample: Sample,
+    position: int,
+    signed: bool,
+    totals: Ints,
+    partitions: list[Partition],
+    width: int,
 ) -> ChoiceModel:
     """Count classes in each partition, with the chances of the one before as the prior."""
     rows = sample.rows_for(partitions[1:])

@@ -104,19 +104,26 @@ def _fit(
         previous, size = size, quantile(errors[complete], 0.75)
         if size > 0.85 * previous or size < _EXACT:
             break
-        weights = pull * complete * np.maximum(1 - (errors / (5 * size)) ** 2, 0) ** 2
+        weights = pull * complete * (1 - np.minimum(errors / (5 * size), 1) ** 2) ** 2
     profile = rows.layout.profiles[target]
     units = profile.log_spread * np.abs(rows.values(target)[used]) if logged else profile.spread
     errors = np.where(complete, errors + 0.2 * size, 1) * np.where(blank[-1], profile.spread, units)
     misfit = float(np.log(errors + 1e-7 * profile.spread).mean()) + 0.02 * logged
+    if logged:  # A power this near a whole number is one, which matters for very large values.
+        scales = [rows.layout.profiles[terms[at][0]].log_spread for at in chosen]
+        powers = slopes[chosen] * profile.log_spread / scales
+        whole = np.round(powers)
+        slopes[chosen] *= np.where(
+            (np.abs(powers - whole) < 0.005) & (whole != 0), whole / powers, 1
+        )
     squares = ((slopes[chosen, None] * columns[chosen + 1]) ** 2).sum(axis=0)
-    reach = _LEVERAGE * quantile(squares, 0.8) or np.finfo(np.float64).max
+    reach = _LEVERAGE * (quantile(squares, 0.8) or float(squares.max()))
     return Formula(logged, tuple(terms[at] for at in chosen), slopes[chosen], reach), misfit
 
 
 def _centred(columns: Floats, cells: Ints, weights: Floats) -> Floats:
     """The columns after the first, less their weighted means in each cell."""
-    totals = np.bincount(cells, weights) + 1e-300
+    totals = np.bincount(cells, weights) + 1e-30
     centred = columns.copy()
     for column in centred[1:]:
         column -= (np.bincount(cells, weights * column) / totals)[cells]

@@ -27,7 +27,7 @@ def bin_values(values: Floats, edges: Floats, bins: Ints) -> None:
 
 @kernel(allocates=False)
 def interpolate(values: Floats, knots: Floats, levels: Floats, slopes: Floats) -> None:
-    """Replace values by a piecewise linear function of them, measured from the knot nearer 0."""
+    """Replace values by a piecewise linear function of them, from the knot nearer 0."""
     for i in range(len(values)):
         at = _last_below(knots, values[i])
         inner = np.uint64(min(at + (values[i] < 0), KNOTS - 1))
@@ -161,3 +161,12 @@ def stepwise(products: Floats, least_gain: float, most_terms: int, slopes: Float
     for j in range(last):
         slopes[j] = products[j, last] if slopes[j] == np.inf else 0.0
     return products[last, last] / total
+
+
+@kernel(allocates=False)
+def walk(moves: Ints, events: Ints, depths: Ints, states: Ints) -> None:
+    """The state of an automaton before each event. A sequence starts in state 0."""
+    state = 0
+    for i in range(len(events)):
+        states[i] = state if depths[i] else 0
+        state = moves[states[i], events[i]]

@@ -63,7 +63,7 @@ class Search:
         return partition.cells(self.rows)[self.used]
 
     def for_values(self, values: Floats, within: Partition) -> tuple[float, Partition]:
-        """The split of `within` that lowers the log variance most beyond chance, and by how much."""
+        """The split of `within` that most lowers the log variance beyond chance, and its gain."""
         offered, splits = self._offered(within)
         values = values - values.mean()
         rows, total = len(values), float((values * values).sum())
@@ -80,7 +80,9 @@ class Search:
         best = int(gains.argmax())
         return float(gains[best]), within.crossed(offered[best])
 
-    def for_classes(self, classes: Ints, prior: Floats, within: Partition) -> tuple[float, Partition]:
+    def for_classes(
+        self, classes: Ints, prior: Floats, within: Partition
+    ) -> tuple[float, Partition]:
         """The split of `within` that raises the left-out log likelihood most, and by how much."""
         offered, splits = self._offered(within)
         if not len(splits):

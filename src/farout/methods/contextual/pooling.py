@@ -70,6 +70,8 @@ def pooled_spreads(sizes: Floats, cells: Ints, counts: Ints) -> Floats:
     # Many rows that disagree with the rest are believed, even if theirs is the only such cell.
     prior = np.where(np.log(spreads) ** 2 * freedom > 12, _LEAST_PRIOR_ROWS, prior_rows)
     evidence = prior + freedom
-    return (prior + sums * shared) / evidence * np.exp(
-        _CAUTION * np.sqrt(_LOG_SPREAD_NOISE / evidence)
+    return (
+        (prior + sums * shared)
+        / evidence
+        * np.exp(_CAUTION * np.sqrt(_LOG_SPREAD_NOISE / evidence))
     )

@@ -45,7 +45,7 @@ class Judge:
 
 @dataclass(kw_only=True, eq=False)
 class Regression(Method):
-    """Values that do not fit the rest of their row, such as a wrong total or a meal at a flight's price.
+    """Values that do not fit the rest of their row: a wrong total, a meal at a flight's price.
 
     Each judged column is predicted from the context or, with none, from all the other columns.
     Dates supply season, weekday and hour. A cell's surprise is minus the log of the chance of a
@@ -130,7 +130,9 @@ class Regression(Method):
         return 8.5 + math.log(len(self.judges))
 
     def notes(self) -> list[str]:
-        return [f"Relations were learnt from at most {self.sampled:,} rows."] if self.sampled else []
+        return (
+            [f"Relations were learnt from at most {self.sampled:,} rows."] if self.sampled else []
+        )
 
     def check(self, like: Matrix) -> None:
         features = len(like.features)
@@ -193,13 +195,13 @@ class _Reasons:
             is_blank = any(each >= 0 and labels[each] is None for each in (code, *expected[:1]))
             oddity: Oddity = "broken relation" if keys and code >= 0 else "rare category"
             is_listed = keys and expected and code not in expected
-            usual = OneOf(expected) if is_listed else Share(model.share(cell, code))
+            usual = OneOf(expected) if is_listed else _share(model, cell, code)
             return keys, usual, "odd blank" if is_blank else oddity
         likeliest = expected[0] if expected else code
         oddity = "broken relation" if keys else "extreme value"
         oddity = "odd blank" if choices.BLANK in (code, likeliest) else oddity
         if likeliest == code or evidence.feature.is_category:
-            return keys, Share(model.share(cell, code)), oddity
+            return keys, _share(model, cell, code), oddity
         if likeliest == choices.ORDINARY and self.ranges:
             return keys or self.judge.amounts[0].keys, self.ranges[0][i], oddity
         mode = self.rows.layout.profiles[model.position].mode
@@ -207,6 +209,12 @@ class _Reasons:
             return keys, Between(mode, mode), oddity
         words = {choices.BLANK: "a blank", choices.NOT_POSITIVE: "zero or less"}
         return keys, Remark(f"{words.get(likeliest, 'a value')} is usual"), oddity
+
+
+def _share(model: ChoiceModel, cell: int, code: int) -> Usual:
+    """A row nearly alone in its cell makes up much of it, which would read as if it were usual."""
+    share = model.share(cell, code)
+    return Remark("hardly any other row has this") if model.keys and share > 0.2 else Share(share)
 
 
 def _further(surprises: Floats) -> Floats:

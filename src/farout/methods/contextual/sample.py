@@ -24,7 +24,11 @@ class Sample:
     """
 
     def __init__(self, data: Matrix, predictors: list[int], seed: int, thorough: bool) -> None:
-        self.data, self.predictors, self._times = data, np.array(predictors, np.intp), true_times(data)
+        self.data, self.predictors, self._times = (
+            data,
+            np.array(predictors, np.intp),
+            true_times(data),
+        )
         affordable = max(_MOST_CELLS // max(len(data.features), 1), _SEARCH_ROWS // 4)
         levels = max((len(data.features[j].labels or ()) for j in predictors), default=0)
         wanted = len(data) if thorough else _ROWS_PER_LEVEL * levels * (levels > KNOTS)
@@ -47,7 +51,7 @@ class Sample:
         return self._large if needs_all and len(self) > _ESTIMATE_ROWS else self.middle
 
     def candidates(self, target: int) -> Ints:
-        """The features to try as predictors. In a wide table, those that go most with the target."""
+        """The features to try as predictors: in a wide table, those most like the target."""
         others = self.predictors[self._columns[self.predictors] != self._columns[target]]
         if len(others) <= _MOST_PREDICTORS + _MOST_CATEGORIES:
             return others
@@ -67,7 +71,9 @@ class Sample:
         """The size of the rank correlation of a feature with each of some others, in order."""
         if not len(others):
             return np.zeros(0)
-        products = np.einsum("ji,i->j", self._ranks[others[0] : others[-1] + 1], self._ranks[target])
+        products = np.einsum(
+            "ji,i->j", self._ranks[others[0] : others[-1] + 1], self._ranks[target]
+        )
         return np.abs(products[others - others[0]])
 
     @cached_property

@@ -18,6 +18,7 @@ FARTHEST = 1e100
 _TAIL_SHARE = 0.04  # The fitted tail starts here, so fewer outliers than this cannot bend it.
 _PREMIUM = 3.0
 _FULL_PREMIUM_AT = 7.0  # An oddity that over one row in a thousand shares earns less of it.
+_GROSS = 25.0  # An error this far beyond its count earns the premium however many rows share it.
 _BODY = [0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 1]
 _TAIL = [1.15, 1.3, 1.5, 1.75, 2, 2.4, 3, 4, 5, 6.5, 8, 11, 16, 25, 40, 80, 200, 1e3, 1e4, 1e5]
 _MULTIPLES = np.array([0, *_BODY, *_TAIL, 1e7, 1e12, 1e30, FARTHEST])
@@ -40,8 +41,10 @@ class Tails:
         share = _tail_share(rows)
         outer, inner = (int(rows * part / 2) for part in (share, min(5 * share, 1)))
         ends = np.array([[-ordered[outer]], [ordered[-1 - outer]]])
-        anchors = np.maximum(ends, 1)
-        widths = ends - np.array([[-ordered[inner]], [ordered[-1 - inner]]])
+        shoulders = np.array([[-ordered[inner]], [ordered[-1 - inner]]])
+        # An end far beyond its shoulder lies in a batch of errors, not in the tail.
+        ends = np.where(ends > 6 * np.maximum(shoulders, 1), 2 * shoulders, ends)
+        anchors, widths = np.maximum(ends, 1), ends - shoulders
         rates = math.log(min(5, 1 / share)) * anchors / np.maximum(widths, 0.2 * anchors)
         # Counts lag one knot, so that a value that many rows share is not rounded up to rare.
         below = np.searchsorted(ordered, -anchors[0] * _COUNTED_FROM * (1 - 1e-6), "right")
@@ -85,6 +88,7 @@ def _tail_share(rows: int) -> float:
 def _blend(counted: Floats, fitted: Floats, rows: int) -> Floats:
     start = -math.log(_tail_share(rows))
     span = max(min(_FULL_PREMIUM_AT, math.log(rows / 3)) - start, 0.1)
-    earned = np.minimum(np.maximum((counted - start) / span, 0), 1)
     excess = np.maximum(fitted - counted, 0)
+    earned = np.maximum((counted - start) / span, excess / _GROSS - 0.5)
+    earned = np.minimum(np.maximum(earned, 0), 1)
     return np.minimum(counted, fitted) + earned * _PREMIUM * np.log1p(excess / _PREMIUM)

@@ -73,9 +73,13 @@ class Profile:
         return (logs - self.log_center) / self.log_spread
 
     def restore(self, standard: float, logged: bool) -> float:
+        """A standard value in the column's units, and whole if the column's values are."""
         if not logged or self.log_center is None:
-            return self.center + standard * self.spread
-        return float(np.exp(min(self.log_center + standard * self.log_spread, 700)))
+            value = self.center + standard * self.spread
+        else:
+            value = float(np.exp(min(self.log_center + standard * self.log_spread, 700)))
+        is_whole = self.step >= 1 and self.step % 1 == 0 and self.center % 0.5 == 0
+        return round(value, 0) if is_whole else value
 
 
 @dataclass(frozen=True, eq=False)
