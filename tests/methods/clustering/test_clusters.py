@@ -22,9 +22,9 @@ def blobs(*sizes, spreads=1.0):
 @given(st.integers(0, 1000), st.integers(1, 600), st.integers(1, 6))
 def test_k_means_measures_as_a_dense_array_does(seed, rows, count):
     random = np.random.default_rng(seed)
-    numbers, codes = random.normal(size=(rows, 2)), random.integers(3, size=(rows, 1))
+    numbers, codes = random.normal(size=(rows, 5)), random.integers(3, size=(rows, 1))
     data = Matrix.from_arrays(numbers, codes)
-    embedding = Embedding.of(data, np.zeros(2))
+    embedding = Embedding.of(data, np.zeros(5))
     centres, groups = k_means(embedding, embedding.vectors(data), count, seed)
     dense = np.hstack([numbers, np.eye(4)[codes[:, 0] + 1] / np.sqrt(2)])
     shares = np.pad(centres.shares, [(0, 0), (0, 4 - centres.shares.shape[1])])
@@ -63,6 +63,8 @@ def test_cblof_by_its_definition_from_any_clusters(tmp_path):
     frame = pl.DataFrame(values).with_columns(group=groups)
     weighted = farout.score(frame, "cblof", clusters="group", weighted=True, scale="none")
     assert_allclose(weighted, -np.bincount(groups)[groups] / (1 + expected))
+    model = farout.CBLOF(clusters="group", scale="none").fit(frame)
+    assert_allclose(farout.score(frame.drop("group"), model=model), expected)
 
 
 def test_a_given_cluster_holds_even_if_another_is_nearer():

@@ -25,6 +25,7 @@ _POLYNOMIAL_COST = 30  # Against the RBF kernel, for each pair.
 _MOST_ROWS = 60_000
 _MOST_CLASSES = 1000
 _SORTED_COLUMNS = 6
+_HIGHEST_OUTLIER = 0.9  # Of the boundary's level. In wide tables all rows crowd around it.
 _NOTABLE_IMPRECISION = 1e-3
 
 
@@ -98,7 +99,7 @@ class OneClass(Method):
         depth = super().default_cut(-np.log(np.maximum(1 - scores / ceiling, 1e-300)))
         # A fitted row always has its own bell, of height 1, to stand on.
         lone = min(1.1 / min(boundary.size for boundary in self.boundaries), 0.4)
-        return ceiling * (1 - min(max(float(np.exp(-depth)), lone), 1))
+        return ceiling * (1 - min(max(float(np.exp(-depth)), lone), _HIGHEST_OUTLIER))
 
     def notes(self) -> list[str]:
         notes = []

@@ -10,6 +10,8 @@ from farout.methods.parameters import learned, parameter
 from farout.runtime.arrays import Bools, Floats, Ints
 from farout.table.matrix import Matrix
 
+_ODD_RATIO = 6
+
 
 @dataclass(kw_only=True, eq=False)
 class CBLOF(Clustered):
@@ -51,7 +53,8 @@ class CBLOF(Clustered):
     def default_cut(self, scores: Floats) -> float:
         if not self.weighted:
             return super().default_cut(scores)
-        return -1 / super().default_cut(-1 / scores)  # The tail is in distance over size.
+        # The tail is in distance over size. Clusters of unlike size alone would put gaps in it.
+        return max(-1 / super().default_cut(-1 / scores), float(np.median(scores)) / _ODD_RATIO)
 
     def notes(self) -> list[str]:
         return [f"{self.is_large.sum():,} of {len(self.is_large):,} clusters are large."]

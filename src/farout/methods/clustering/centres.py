@@ -1,5 +1,6 @@
 """The centres of groups of rows, and each row's distance from them."""
 
+from collections.abc import Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -100,7 +101,7 @@ class Centres:
             for explanation, summary in zip(explanations, summaries, strict=True)
         ]
 
-    def check(self, like: Matrix, *per_centre: Floats | Ints) -> None:
+    def check(self, like: Matrix, *per_centre: Sized) -> None:
         self.embedding.check(like)
         if not (
             len(self)

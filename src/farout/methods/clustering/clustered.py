@@ -1,5 +1,6 @@
 """What the methods that start from clusters share."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +45,7 @@ class Clusters:
         own = np.where(is_noise | (given == UNKNOWN), own, given)
         return vectors, np.where(is_noise, -1, own), self.centres.distances(vectors, own)
 
-    def check(self, like: Matrix, *per_cluster: Floats | Ints) -> None:
+    def check(self, like: Matrix, *per_cluster: Sized) -> None:
         self.centres.check(like, self.sizes, self.deviations, *per_cluster)
         if self.memory is not None:
             self.memory.check(len(self.sizes) + 1)

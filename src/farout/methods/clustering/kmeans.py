@@ -72,7 +72,8 @@ def _settle(centres: Centres, vectors: Vectors, tolerance: float) -> tuple[Centr
     """Lloyd's rounds. Only rows that change cluster touch the sums."""
     sums, counts = np.zeros_like(centres.means), np.zeros_like(centres.shares)
     sizes = np.zeros(len(centres))
-    before, groups = np.full(len(vectors.strays), -1, np.int32), centres.nearest(vectors)[0]
+    before: Ints = np.full(len(vectors.strays), -1, np.int32)
+    groups = centres.nearest(vectors)[0]
     for _ in range(_MOST_ROUNDS):
         add_members(vectors, frozen(before), frozen(groups), sums, counts, sizes)
         divisors, empty = np.maximum(sizes, 1)[:, None], sizes == 0

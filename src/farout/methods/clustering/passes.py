@@ -22,7 +22,7 @@ def find_nearest(
     squares: Floats,
 ) -> None:
     """For rows from `first` on, the centre with the least squared distance times its gain."""
-    totals = np.empty(_STRETCH)
+    totals, in_fours = np.empty(_STRETCH), len(vectors.numbers) // 4 * 4
     for start in range(0, len(nearest), _STRETCH):
         chosen, best = nearest[start : start + _STRETCH], squares[start : start + _STRETCH]
         at = first + start
@@ -30,7 +30,16 @@ def find_nearest(
         for centre in range(len(means)):
             for i in range(len(best)):
                 totals[i] = strays[i]
-            for j in range(len(vectors.numbers)):
+            # Four coordinates at a time, so that `totals` is read and written less often.
+            for j in range(0, in_fours, 4):
+                a, b = vectors.numbers[j][at:], vectors.numbers[j + 1][at:]
+                c, d = vectors.numbers[j + 2][at:], vectors.numbers[j + 3][at:]
+                to_a, to_b = means[centre, j], means[centre, j + 1]
+                to_c, to_d = means[centre, j + 2], means[centre, j + 3]
+                for i in range(len(best)):
+                    first_two = (a[i] - to_a) ** 2 + (b[i] - to_b) ** 2
+                    totals[i] += first_two + ((c[i] - to_c) ** 2 + (d[i] - to_d) ** 2)
+            for j in range(in_fours, len(vectors.numbers)):
                 values, mean = vectors.numbers[j][at:], means[centre, j]
                 for i in range(len(best)):
                     gap = values[i] - mean
