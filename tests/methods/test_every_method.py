@@ -1,7 +1,7 @@
 """What every registered method promises. Run one method's share with `-k NAME`.
 
 Tables are small Polars frames from tables.py, mostly of the columns a, b and c. A method with
-a parameter `k` gets k=5. One that needs more says so in needs/<its family>.py:
+a default `k` gets k=5. One that needs more says so in needs/<its family>.py:
 
     from tests.methods.needs import Needs
 

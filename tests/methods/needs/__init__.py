@@ -28,4 +28,5 @@ def settings_of(name, *, arrays=False):
     """A method's settings for small tables."""
     needs = needs_of(name)
     own = needs.array_settings if arrays and needs.array_settings is not None else needs.settings
-    return {"k": _SMALL_K, **own} if "k" in parameters_of(method_class(name)) else own
+    k = parameters_of(method_class(name)).get("k")
+    return {"k": _SMALL_K, **own} if k and k.default else own
