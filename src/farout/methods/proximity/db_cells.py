@@ -8,6 +8,7 @@ the rows that are no farther out than layer 2.
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -175,7 +176,7 @@ def _add_sizes(
 
 
 @routine
-def _first_from(cells: Ints, target: Ints, low: int) -> int:
+def _first_from(cells: Ints, target: Ints, low: Any) -> int:
     """The first cell from `low` on that does not sort before the target."""
     high = len(cells)
     while low < high:
