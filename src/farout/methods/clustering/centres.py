@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from farout.methods.clustering.embedding import Embedding, Vectors
-from farout.methods.clustering.passes import add_members, find_nearest, measure_to_own
+from farout.methods.clustering.passes import add_members, add_squares, find_nearest, measure_to_own
 from farout.methods.evidence import Between, Explanation, OneOf, Usual, explain_rows
 from farout.runtime.arrays import Floats, Ints, frozen
 from farout.runtime.blocks import run_blocks
@@ -69,9 +69,9 @@ class Centres:
 
     def deviations(self, vectors: Vectors, groups: Ints) -> Floats:
         """Each group's standard deviation in each coordinate."""
-        squared = vectors._replace(numbers=frozen(np.square(vectors.numbers)))
-        squares = Centres.of(self.embedding, squared, groups, len(self)).means
-        return np.sqrt(np.maximum(squares - self.means**2, 0))
+        squares = np.zeros_like(self.means)
+        add_squares(vectors.numbers, frozen(self.means), frozen(groups, np.int32), squares)
+        return np.sqrt(squares / np.bincount(groups + 1)[1:, None])
 
     def explain(
         self, data: Matrix, rows: Ints, own: Ints, deviations: Floats, summaries: list[str]

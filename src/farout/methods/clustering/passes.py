@@ -85,3 +85,13 @@ def add_members(
                     sums[group, j] += sign * vectors.numbers[j, row]
                 for j in range(len(vectors.slots)):
                     counts[group, vectors.slots[j, row]] += sign
+
+
+@kernel(allocates=False)
+def add_squares(numbers: Floats, means: Floats, groups: Ints, squares: Floats) -> None:
+    """Add each row's squared gaps from its group's means to that group's totals."""
+    for j in range(len(numbers)):
+        for row in range(len(groups)):
+            if groups[row] >= 0:
+                group = np.uint32(groups[row])
+                squares[group, j] += (numbers[j, row] - means[group, j]) ** 2
