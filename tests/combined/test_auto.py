@@ -78,3 +78,24 @@ def test_claims(data_folder, month):
     planted = set(pl.read_csv(data_folder / "claims" / "truth.csv")["claim_id"])
     findings = farout.find(data_folder / "claims" / f"{month}.csv", 20, "auto")
     assert len(planted.intersection(findings.ids)) >= 17
+
+
+@pytest.mark.parametrize(
+    ("method", "rows", "bad"),
+    [(farout.Auto, 60, 1), (farout.Auto, 60, 5), (farout.Auto, 300, 3), (farout.KNN, 300, 5)],
+)
+def test_a_gross_value_is_labelled_in_a_small_table(method, rows, bad):
+    for seed in range(5):
+        values = np.random.default_rng(seed).normal(50, 5, (rows, 2))
+        values[:bad, 0] = [50_000, 5000, 500, 900, 2000][:bad]
+        assert method().fit(values).labels_[0] == -1
+
+
+def test_a_minority_answer_is_no_outlier():
+    answers = pl.DataFrame({"paid": ["yes"] * 970 + ["no"] * 30})
+    assert set(farout.Auto().fit(answers).labels_) == {1}
+
+
+def test_an_ordinary_row_is_not_called_unusual():
+    values = np.random.default_rng(0).normal(size=(200, 3))
+    assert "nothing much" in farout.find(values, 200).reasons[-1][0].text

@@ -9,6 +9,7 @@ from farout.runtime.arrays import Floats
 _ROUNDING = 1e-9  # Scores this close, relative to their size, count as tied.
 
 _ORIGIN = 0.1  # The quantile that scores are measured from.
+_BODY, _MOST_BODIES = 0.9, 75  # In a small table, the cut is within so many times this quantile.
 _FENCE_ALARMS = 2e-4  # The share of clean rows that may pass a fence,
 _SMALL_TABLE_ALARMS = 0.05  # or this many rows, if that is more.
 _MOST_PAST_FENCE = 0.02  # A fence drawn from further down would miss a tail that thickens.
@@ -36,7 +37,9 @@ def calibrated_cut(scores: Floats) -> float:
         return _cut_of_two_levels(scores, levels[0], levels[-1])
     origin = int(_ORIGIN * (len(levels) - 1))
     height = _lowest_break(np.log(levels[:origin:-1] - levels[origin]))
-    cut = levels[origin] + np.exp(min(height, 700))
+    # Few scores give a slope so unsure that the fence could pass even a thousandfold outlier.
+    body = levels[max(int(_BODY * (len(levels) - 1)), origin + 1)] - levels[origin]
+    cut = levels[origin] + min(np.exp(min(height, 700)), max(_MOST_BODIES, len(levels) / 4) * body)
     return float(max(cut, _just_above(rising[3 * (len(rising) - 1) // 4])))
 
 

@@ -30,6 +30,7 @@ _MOST_COMPARISONS = 2e9  # To list similar rows, which is not worth minutes.
 # A lone cell's surprise, less the log of the number of columns, that scores _NOTABLE. Tables of
 # numbers alone are mostly measurements, whose errors have heavier tails than those of records.
 _NOTABLE = 4.5
+_CUT = 5.0  # Under one row in a thousand of a clean table scores higher.
 _SURPRISE_IN_RECORDS, _SURPRISE_IN_MEASUREMENTS = 6.5, 16.0
 _SLOPE_BELOW, _SLOPE_ABOVE = 1.5, 0.4
 _MOST_ALLOWANCE = 4.0  # Beyond this, a column's many surprises are errors and not its nature.
@@ -117,6 +118,9 @@ class Auto(Method):
             for i, outline in enumerate(outlines)
         ]
 
+    def default_cut(self, scores: Floats) -> float:
+        return _CUT
+
     def notes(self) -> list[str]:
         if self.relations:
             return []
@@ -161,8 +165,11 @@ class Auto(Method):
 def _upper_spread(scores: Floats) -> float:
     """From the median to the 90th percentile, or a stand-in where most scores tie."""
     middle, upper = np.quantile(scores, [0.5, 0.9])
+    rounding = 1e-6 * abs(middle)
+    if upper - middle <= rounding:  # A level that is not rare stays below notable.
+        upper = middle + (np.quantile(scores, 0.998, method="lower") - middle) / _NOTABLE
     spread = max(upper - middle, 0.2 * scores.std())
-    return float(spread) if spread > 1e-6 * abs(middle) else 1.0
+    return float(spread) if spread > rounding else 1.0
 
 
 def _allowances(data: Matrix, surprises: Floats) -> Floats:

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from farout.methods.evidence import Between, Evidence, Explanation, Oddity, Share
+from farout.methods.evidence import Between, Evidence, Explanation, Oddity, Remark, Share
 from farout.runtime.arrays import Floats
 from farout.table.features import Feature
 
+_ORDINARY = 1.0  # Nine rows in ten score less.
 _LEAST_CAUSE = 2.0
 _ECHO, _TRIFLING = 0.8, 0.15  # Shares of a larger contribution.
 
@@ -39,6 +40,8 @@ def causes_first(
             contributions[position_of[id(item.feature)]] = item.contribution
         ranked.append(item)
     ranked.sort(key=lambda item: -item.contribution)
+    if ranked and ranked[0].oddity == "odd combination" and contributions.sum() < _ORDINARY:
+        ranked = [replace(ranked[0], usual=Remark("nothing much sets this row apart"), oddity="")]
     kept = [item for item in ranked if item.contribution >= _TRIFLING * ranked[0].contribution]
     return replace(outline, contributions=contributions, evidence=kept)
 
