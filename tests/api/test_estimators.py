@@ -115,3 +115,9 @@ def test_new_rows_need_no_label_column():
     labelled = frame.with_columns(fraud=(frame["a"] > 11).cast(int))
     model = farout.Supervised(labels="fraud").fit(labelled)
     assert_array_equal(model.score_samples(frame), model.score_samples(labelled))
+
+
+def test_labels_are_not_taken_for_positions():
+    model = farout.KNN().fit(np.random.default_rng(0).normal(size=(50, 2)))
+    with pytest.raises(farout.FaroutError, match="labels_ == -1"):
+        model.explain(model.labels_)

@@ -187,6 +187,12 @@ def _as_table(X: Any) -> Any:
 
 def _positions(rows: Any, count: int) -> Ints:
     everyone = np.arange(count)
+    if (
+        np.size(rows) == count > 2
+        and np.isin(rows, (-1, 1)).all()
+        and np.asarray(rows).dtype != bool
+    ):
+        raise FaroutError("These are labels, not positions. Pass a mask, such as labels_ == -1.")
     try:
         return everyone if rows is None else np.atleast_1d(everyone[rows])
     except IndexError as error:
