@@ -1,0 +1,79 @@
+"""Distance within and away from the principal components."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from farout.methods.parameters import parameter
+from farout.methods.statistical.columns import numbers_only
+from farout.methods.statistical.elliptical import Elliptical
+from farout.methods.statistical.gaussian import FLAT, MOST_COLUMNS, Gaussian
+from farout.runtime.arrays import Floats
+from farout.runtime.errors import FaroutError
+from farout.table.matrix import Matrix
+
+_EXPLAINED = 0.9
+_MOST_SIDE = 6000
+_ROWS_FOR_A_COMPONENT = 10
+
+
+@dataclass(kw_only=True, eq=False)
+class PCA(Elliptical):
+    """Rows that break the correlations among many columns.
+
+    The squared score is the squared distance along each major component over its variance, plus
+    the squared distance in the minor components over their mean variance. A column's
+    contribution is how far that falls without it.
+    """
+
+    citation = "Shyu, Chen, Sarinnapakorn and Chang, 2003; Tipping and Bishop, JRSS B 1999"
+
+    components: int | None = parameter(
+        None, "How many major components; enough for 90% of the variance if none.", at_least=1
+    )
+
+    def fit(self, data: Matrix) -> None:
+        self.remarks = numbers_only(data, "pca")
+        spread = data.spread / np.sqrt(data.weights[: data.number_count])
+        # One factor for all columns changes no score, and keeps unscaled variances near 1.
+        spread = spread * ((data.summary.deviation / spread).max() or 1)
+        rows = self._standardise(data, data.summary.mean, spread)
+        count, width = rows.shape
+        if min(count, width) > _MOST_SIDE:
+            raise FaroutError(
+                f"pca takes at most {_MOST_SIDE:,} rows or {_MOST_SIDE:,} columns. "
+                "Fit it to a sample of the rows, given as the reference."
+            )
+        if width > MOST_COLUMNS and data.summary.blanks.any():
+            rows = np.nan_to_num(rows)
+            self.remarks.append("With so many columns, a blank counts as its column's mean.")
+        whole = _from_few_rows(rows) if width > max(count, MOST_COLUMNS) else Gaussian.fit(rows)
+        variances = whole.variances
+        major = self._major_count(variances, count)
+        minor = max(variances[major:].sum() / (width - major), FLAT) if major < width else 0.0
+        self.gaussians = [
+            Gaussian(whole.mean, whole.axes[:, :major].copy(), variances[:major], minor)
+        ]
+        explained = variances[:major].sum() / variances.sum()
+        self.remarks.append(f"Major components: {major}, with {explained:.0%} of the variance.")
+
+    def _major_count(self, variances: Floats, rows: int) -> int:
+        if self.components is None:
+            enough = np.searchsorted(variances.cumsum(), _EXPLAINED * variances.sum()) + 1
+            # With few rows, later components only follow single rows, and so would hide them.
+            return int(max(min(enough, rows // _ROWS_FOR_A_COMPONENT), 1))
+        if self.components > len(variances):
+            raise FaroutError(f"components must be at most {len(variances):,} for this table.")
+        return self.components
+
+    def _score_rows(self, rows: Floats, changes: Floats) -> Floats:
+        return np.sqrt(self.gaussians[0].squared_distances(rows) + changes)
+
+
+def _from_few_rows(rows: Floats) -> Gaussian:
+    """The components of a table with fewer rows than columns, from the products of its rows."""
+    mean = rows.mean(axis=0)
+    offsets = rows - mean
+    dual = Gaussian.of(np.zeros(len(rows)), offsets @ offsets.T / len(rows))
+    axes = offsets.T @ dual.axes / np.sqrt(len(rows) * dual.variances)
+    return Gaussian(mean, axes, dual.variances)
