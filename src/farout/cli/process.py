@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from farout.cli.streams import tell
 from farout.runtime.errors import FaroutError
+from farout.runtime.files import remove_unfinished
 from farout.runtime.progress import always_speak
 
 BAD_INPUT = 2
@@ -95,6 +96,7 @@ def _watch_for_ctrl_c() -> None:
         while bell.recv(1)[0] != signal.SIGINT:
             pass
         time.sleep(_SECONDS_TO_TIDY_UP)
+        remove_unfinished()
         os._exit(INTERRUPTED)
 
     def unwind(*_: object) -> NoReturn:

@@ -3,13 +3,16 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from farout.runtime.errors import FaroutError
 
 PathLike = str | os.PathLike[str]
+
+_unfinished: set[Path] = set()
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -32,6 +35,7 @@ def atomic_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[P
     check_output(path, inputs)
     target = Path(path).resolve()
     scratch = target.with_name(f".farout-{secrets.token_hex(6)}{target.suffix}")
+    _unfinished.add(scratch)
     try:
         scratch.touch(exist_ok=False)
         if target.exists():
@@ -41,4 +45,34 @@ def atomic_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[P
     except OSError as error:
         raise FaroutError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
-        scratch.unlink(missing_ok=True)
+        _remove(scratch)
+
+
+@contextmanager
+def scratch_folder(parent: PathLike | None = None) -> Iterator[Path]:
+    """A folder that only this user can open, which is removed however the block ends."""
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="farout-", dir=parent)).resolve()
+    except OSError as error:
+        where = parent or "the temporary folder"
+        raise FaroutError(f"Cannot keep scratch files in {where}: {error.strerror}.") from error
+    _unfinished.add(folder)
+    try:
+        yield folder
+    finally:
+        _remove(folder)
+
+
+def remove_unfinished() -> None:
+    """Remove all scratch files now, for a process that cannot wait to unwind."""
+    for path in list(_unfinished):
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    # Once a folder is renamed, a task that is still running can add no file to it.
+    doomed = path.with_name(f"{path.name}-old")
+    with suppress(OSError):
+        path.rename(doomed) if path.is_dir() else path.unlink()
+    shutil.rmtree(doomed, ignore_errors=True)
+    _unfinished.discard(path)

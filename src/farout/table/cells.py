@@ -25,6 +25,7 @@ class Cells:
     read_text: Callable[[], pl.DataFrame] | None = None  # Set if `frame` has parsed some text.
     parts: Sequence[tuple[str, int]] = ()  # For several files: each name and its first row.
     id_column: str | None = None  # Set if the format itself has identifiers.
+    first_row: int = 0  # In a batch, how many rows came before.
 
     @cached_property
     def unparsed(self) -> pl.DataFrame:
@@ -60,7 +61,8 @@ class Cells:
         rows = np.array([row])
         lines, files = self.lines(rows), self.files(rows)
         within = ([f"line {lines[0]}"] if lines else []) + (files or [])
-        return f"{self.source}, row {row + 1}" + (f" ({' of '.join(within)})" if within else "")
+        where = f" ({' of '.join(within)})" if within else ""
+        return f"{self.source}, row {self.first_row + row + 1}{where}"
 
 
 def unique_names(header: Sequence[str]) -> list[str]:

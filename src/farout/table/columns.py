@@ -13,7 +13,6 @@ from farout.table.model import Column, Kind
 
 _LARGEST_EXACT = 2**53
 _MOST_CODED_AT_ONCE = 200_000
-_WHY = {"id": "mostly unique", "text": "free text"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +25,14 @@ class Reading:
     assumed: str = ""
     coded: categories.Coded | None = None
     distinct: int = 0  # How many categories there are.
+    # In a sample: the count of stray words in the whole table, and the first of them.
+    all_words: tuple[int, str] | None = None
+
+    @property
+    def word_count(self) -> tuple[int, str]:
+        if self.all_words or self.words is None:
+            return self.all_words or (0, "")
+        return self.words.count(), self.words.drop_nulls()[0]
 
 
 def read_column(
@@ -33,7 +40,7 @@ def read_column(
 ) -> Reading:
     """Type a column as `kind`, or as whatever it proves to be."""
     if kind in ("id", "text"):
-        given = habits.cells.unparsed[cells.name]
+        given = cells if cells.dtype == pl.String else habits.cells.unparsed[cells.name]
         return _as_labels(given, kind) if given.dtype == pl.String else _named(given, kind)
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
         if kind is None:
@@ -93,7 +100,7 @@ def _from_numbers(read: Reading, habits: Habits, kind: Kind | None, like: Column
     spelt = read.column.prefix or read.column.suffix or read.column.thousands
     if spelt or not (reason := kinds.why_a_code(values)):
         return read
-    if kinds.kind_of_codes(values) == "category":
+    if kinds.kind_of_codes(values.count(), kinds.count_distinct(values)) == "category":
         return _as_category(_as_written(read, habits), None, reason)
     whole = values.dtype.is_integer() and read.words is None
     return (
@@ -205,7 +212,7 @@ def _strays(cells: pl.Series, values: pl.Series) -> pl.Series | None:
 
 
 def _as_codes(cells: pl.Series) -> Reading:
-    if kinds.kind_of_codes(cells) == "category":
+    if kinds.kind_of_codes(cells.count(), kinds.count_distinct(cells)) == "category":
         return _as_category(cells, None, "a code with leading zeros")
     return _as_labels(cells, "id", "a code with leading zeros")
 
@@ -213,12 +220,12 @@ def _as_codes(cells: pl.Series) -> Reading:
 def _as_words(cells: pl.Series, sample: list[str]) -> Reading:
     if len(set(sample)) > 0.8 * len(sample):  # Spare a long column of ids the search for twins.
         labels = _as_labels(cells, "id").values
-        kind = kinds.kind_of_text(labels, sample, kinds.count_distinct(labels))
+        kind = kinds.kind_of_text(len(labels), labels.count(), kinds.count_distinct(labels), sample)
         if kind != "category":
-            return _named(labels, kind, _WHY[kind])
+            return _named(labels, kind, kinds.WHY_LABELS[kind])
     read = _as_category(cells, None)
-    kind = kinds.kind_of_text(read.values, sample, read.distinct)
-    return read if kind == "category" else _as_labels(cells, kind, _WHY[kind])
+    kind = kinds.kind_of_text(len(cells), read.values.count(), read.distinct, sample)
+    return read if kind == "category" else _as_labels(cells, kind, kinds.WHY_LABELS[kind])
 
 
 def _as_labels(cells: pl.Series, kind: Kind, remark: str = "") -> Reading:
@@ -229,16 +236,24 @@ def _as_labels(cells: pl.Series, kind: Kind, remark: str = "") -> Reading:
     return _named(cells.replace(blanks, None) if blanks else cells, kind, remark)
 
 
-def _as_category(cells: pl.Series, like: Column | None, remark: str = "") -> Reading:
-    # A long column seldom needs rewriting, and its distinct values show that more cheaply.
-    is_long = len(cells) > _MOST_CODED_AT_ONCE and cells.dtype == pl.String
-    given = categories.dictionary_encode(cells.unique() if is_long else cells)
-    labels = [label for label in given.labels if label is not None]
+def category_column(
+    name: str, given: list[str | None], like: Column | None, remark: str = ""
+) -> Column:
+    """How to read a category that has these labels."""
+    labels = [label for label in given if label is not None]
     yes_no = like.yes_no if like else categories.is_yes_no(labels)
     na_is_value = like.na_is_value if like else categories.takes_na_as_value(labels)
     if not remark and (yes_no or (na_is_value and "NA" in labels)):
         remark = "yes or no" if yes_no else "NA is a value"
-    column = Column(cells.name, "category", remark=remark, yes_no=yes_no, na_is_value=na_is_value)
+    return Column(name, "category", remark=remark, yes_no=yes_no, na_is_value=na_is_value)
+
+
+def _as_category(cells: pl.Series, like: Column | None, remark: str = "") -> Reading:
+    # A long column seldom needs rewriting, and its distinct values show that more cheaply.
+    is_long = len(cells) > _MOST_CODED_AT_ONCE and cells.dtype == pl.String
+    given = categories.dictionary_encode(cells.unique() if is_long else cells)
+    column = category_column(cells.name, given.labels, like, remark)
+    yes_no, na_is_value = column.yes_no, column.na_is_value
     coded = categories.merge_spellings(given, yes_no, na_is_value)
     distinct = len(coded.labels) - (None in coded.labels)
     if coded is given and cells.dtype == pl.String:

@@ -33,6 +33,10 @@ def read_delimited(
     if b"\0\0" not in (opening := content[:4096]) and 4 * opening.count(0) <= len(opening):
         with suppress(UnicodeDecodeError):  # UTF-8 is read where it lies, with no copy.
             return _read_utf8(content, path, source, known)
+    return _read_utf8(as_utf8(content, source), None, source, known)
+
+
+def as_utf8(content: Content, source: str) -> bytes:
     from charset_normalizer import from_bytes
 
     text = from_bytes(
@@ -40,7 +44,7 @@ def read_delimited(
     ).best()
     if text is None or re.search("[\0-\x08]{2}|\0.*\0", str(text)[:4096], re.DOTALL):
         raise FaroutError(f"{source} is not a table in a known format. Save it as CSV in UTF-8.")
-    return _read_utf8(str(text).encode(), None, source, known)
+    return str(text).encode()
 
 
 def _read_utf8(content: Content, path: Path | None, source: str, known: Collection[str]) -> Cells:
@@ -51,14 +55,19 @@ def _read_utf8(content: Content, path: Path | None, source: str, known: Collecti
     if separator == ALIGNED:
         content, path, separator = aligned_to_tabs(str(content, "utf-8-sig")), None, "\t"
     layout = find_layout(content, separator, source, known)
+    grid = read_grid(content, path, source, layout)
+    cells = data_cells(grid, source, layout.header, layout.lines_above, layout.header_rows)
+    cells.continental = separator == ";"
+    return cells
+
+
+def read_grid(content: Content, path: Path | None, source: str, layout: Layout) -> Grid:
+    """All the rows from where the layout says that they start."""
     grid = None
     if not layout.spaced_quotes:
         with suppress(pl.exceptions.PolarsError):
             grid = _read_regular(content, path, source, layout)
-    grid = grid or read_irregular(content, source, layout)
-    cells = data_cells(grid, source, layout.header, layout.lines_above, layout.header_rows)
-    cells.continental = separator == ";"
-    return cells
+    return grid or read_irregular(content, source, layout)
 
 
 def split_cells(

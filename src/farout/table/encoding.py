@@ -1,7 +1,7 @@
 """Learn how a table becomes a matrix, and encode other tables in the same way."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Literal, get_args
@@ -13,6 +13,7 @@ from farout.runtime.errors import FaroutError, unknown_name
 from farout.table.features import Feature, codes_of, features_of, numbers_of
 from farout.table.matrix import Matrix
 from farout.table.model import Column, Table
+from farout.table.summary import Summary
 
 Scale = Literal["standard", "robust", "range", "none"]
 
@@ -45,22 +46,26 @@ def fit_encoding(
     held_out: Collection[str] = (),
 ) -> tuple[Encoding, Matrix]:
     """Learn an encoding from a table, and encode it. `held_out` columns give no features."""
-    if scale not in get_args(Scale):
-        raise unknown_name("scale", scale, get_args(Scale))
-    features = _choose_features(table, _checked_weights(table, weights or {}), held_out)
+    check_scale(scale)
+    features = choose_features(table, weights or {}, held_out)
     numbers, codes = _values(table, features)
     width = numbers.shape[1]
     matrix = Matrix(numbers, codes, features, np.zeros(width), np.ones(width), table=table)
     magnitude = np.maximum(-matrix.summary.low, matrix.summary.high)
     if np.any((magnitude > _LARGEST) | ((magnitude > 0) & (magnitude < _SMALLEST))):
         _refuse_infinite(table, features, numbers)
-        features = _with_safe_units(features, magnitude, scale)
+        features = with_safe_units(features, magnitude, scale)
         matrix = replace(matrix, numbers=_in_units(numbers, features), features=features)
-    matrix.center, matrix.spread = _center_and_spread(matrix, scale)
+    matrix.center, matrix.spread = center_and_spread(matrix.summary, scale, matrix.numbers)
     return Encoding(table.columns, features, matrix.center, matrix.spread), matrix
 
 
-def _checked_weights(table: Table, weights: Mapping[str, float]) -> Mapping[str, float]:
+def check_scale(scale: Scale) -> None:
+    if scale not in get_args(Scale):
+        raise unknown_name("scale", scale, get_args(Scale))
+
+
+def _check_weights(table: Table, weights: Mapping[str, float]) -> None:
     for name, weight in weights.items():
         if name not in table.names:
             raise unknown_name("column", name, table.names)
@@ -68,12 +73,15 @@ def _checked_weights(table: Table, weights: Mapping[str, float]) -> Mapping[str,
             raise FaroutError(
                 f"The weight of {name!r} is {weight!r}. Give a finite number of 0 or more."
             )
-    return weights
 
 
-def _choose_features(
-    table: Table, weights: Mapping[str, float], held_out: Collection[str]
+def choose_features(
+    table: Table,
+    weights: Mapping[str, float],
+    held_out: Collection[str],
+    describe: Callable[[Table, Column, float], list[Feature]] = features_of,
 ) -> tuple[Feature, ...]:
+    _check_weights(table, weights)
     columns = [
         column
         for column in table.columns
@@ -87,7 +95,7 @@ def _choose_features(
     features = [
         feature
         for column in columns
-        for feature in features_of(table, column, float(weights.get(column.name, 1)))
+        for feature in describe(table, column, float(weights.get(column.name, 1)))
     ]
     return tuple(sorted(features, key=lambda feature: feature.is_category))
 
@@ -111,7 +119,7 @@ def _refuse_infinite(table: Table, features: tuple[Feature, ...], numbers: Float
         )
 
 
-def _with_safe_units(
+def with_safe_units(
     features: tuple[Feature, ...], magnitude: Floats, scale: Scale
 ) -> tuple[Feature, ...]:
     """Bring extreme columns near 1 by a power of two, which changes no digit."""
@@ -136,10 +144,10 @@ def _in_units(numbers: Floats, features: tuple[Feature, ...]) -> Floats:
         return np.clip(numbers * np.array(units), -1e300, 1e300)
 
 
-def _center_and_spread(matrix: Matrix, scale: Scale) -> tuple[Floats, Floats]:
-    summary = matrix.summary
+def center_and_spread(summary: Summary, scale: Scale, numbers: Floats) -> tuple[Floats, Floats]:
+    """Only the robust scale needs the `numbers` themselves."""
     if scale == "none":
-        return matrix.center, matrix.spread
+        return np.zeros_like(summary.mean), np.ones_like(summary.mean)
     if scale == "standard":
         center, spread = summary.mean, summary.deviation
     elif scale == "range":
@@ -147,7 +155,7 @@ def _center_and_spread(matrix: Matrix, scale: Scale) -> tuple[Floats, Floats]:
     else:
         center, spread = summary.mean.copy(), summary.deviation.copy()
         for position in np.flatnonzero(summary.high > summary.low):
-            values = matrix.numbers[:, position].astype(np.float64)
+            values = numbers[:, position].astype(np.float64)
             lower, center[position], upper = np.nanpercentile(values, [25, 50, 75])
             if upper > lower:  # Otherwise most rows share one value, and the deviation stays.
                 spread[position] = (upper - lower) / _NORMAL_IQR

@@ -47,17 +47,40 @@ class Feature(Spelling):
         return self.labels is not None
 
 
+# What a column's features are made from: its labels, its dates, or its least and greatest number.
+Outline = Coded | rhythm.Calendar | tuple[float, float]
+
+
 def features_of(table: Table, column: Column, weight: float) -> list[Feature]:
     """The features that stand for a column."""
+    outline: Outline
     if column.kind == "category":
-        return [Feature(column.name, weight=weight, labels=_labels(table.coded(column.name)))]
-    if isinstance(table.values, np.ndarray):
+        outline = table.coded(column.name)
+    elif isinstance(table.values, np.ndarray):
         return [Feature(column.name, weight=weight)]
-    of_kind = _date_features if column.kind == "datetime" else _number_features
-    features = of_kind(table.series(column.name), column, weight)
-    if table.words(column.name) is None:
-        return features
-    return [*features, Feature(column.name, "word", weight)]
+    else:
+        outline = outline_of(table.series(column.name))
+    is_clock = column.kind == "datetime" and table.series(column.name).dtype == pl.Time
+    return features_from(outline, column, weight, table.words(column.name) is not None, is_clock)
+
+
+def outline_of(values: pl.Series) -> rhythm.Calendar | tuple[float, float]:
+    if values.dtype.is_temporal():
+        return rhythm.Calendar.of(values)
+    return float(values.min() or 0), float(values.max() or 0)  # type: ignore[arg-type]
+
+
+def features_from(
+    outline: Outline, column: Column, weight: float, has_words: bool, is_clock: bool
+) -> list[Feature]:
+    """`is_clock` is for a column of times of day with no dates."""
+    if isinstance(outline, Coded):
+        return [Feature(column.name, weight=weight, labels=_labels(outline))]
+    if isinstance(outline, rhythm.Calendar):
+        features = _date_features(outline, column.name, weight, is_clock)
+    else:
+        features = _number_features(*outline, column, weight)
+    return [*features, Feature(column.name, "word", weight)] if has_words else features
 
 
 def numbers_of(table: Table, features: list[Feature]) -> Floats:
@@ -93,8 +116,7 @@ def codes_of(table: Table, feature: Feature) -> Ints:
     return np.array([code_of[label] for label in coded.labels], np.int32).take(coded.positions)
 
 
-def _number_features(values: pl.Series, column: Column, weight: float) -> list[Feature]:
-    low, high = (float(end or 0) for end in (values.min(), values.max()))  # type: ignore[arg-type]
+def _number_features(low: float, high: float, column: Column, weight: float) -> list[Feature]:
     return [
         Feature(
             column.name,
@@ -108,16 +130,15 @@ def _number_features(values: pl.Series, column: Column, weight: float) -> list[F
     ]
 
 
-def _date_features(values: pl.Series, column: Column, weight: float) -> list[Feature]:
-    name, all_seconds = column.name, rhythm.seconds_of(values)
-    seconds = all_seconds[~np.isnan(all_seconds)]
-    if not len(seconds):
+def _date_features(
+    dates: rhythm.Calendar, name: str, weight: float, is_clock: bool
+) -> list[Feature]:
+    if not len(dates.days):
         return []
-    day_start, has_quiet_hours = rhythm.daily_rhythm(seconds)
-    if values.dtype == pl.Time:
+    day_start, has_quiet_hours = rhythm.daily_rhythm(dates.by_hour)
+    if is_clock:
         return [Feature(name, "hour", weight, day_start=day_start)]
-    first, last = float(seconds.min()), float(seconds.max())
-    hours = rhythm.hours_of(seconds, 0)
+    first, last = dates.first, dates.last
     features = [
         Feature(
             name,
@@ -125,20 +146,20 @@ def _date_features(values: pl.Series, column: Column, weight: float) -> list[Fea
             weight * _EVEN_WEIGHT,
             stand_in=_far_beyond(first, last, _YEAR),
             period=(first, last),
-            timed=bool(hours.any()),
+            timed=dates.latest_hour != 0,
         )
     ]
     # Within a single day, the hour would only repeat the time.
-    if hours.min() < hours.max() and last - first > rhythm.DAY:
+    if dates.earliest_hour < dates.latest_hour and last - first > rhythm.DAY:
         share = _HOUR_WEIGHT if has_quiet_hours else _EVEN_WEIGHT
         features.append(Feature(name, "hour", weight * share, day_start=day_start))
-    if rhythm.shows_weeks(seconds):
-        features.append(_weekday_feature(name, rhythm.weekdays_of(all_seconds), weight))
+    if rhythm.shows_weeks(dates.days):
+        features.append(_weekday_feature(name, dates.by_weekday, weight))
     return features
 
 
-def _weekday_feature(name: str, weekdays: Ints, weight: float) -> Feature:
-    groups = rhythm.weekday_groups(weekdays)
+def _weekday_feature(name: str, counts: Ints, weight: float) -> Feature:
+    groups = rhythm.weekday_groups(counts)
     code_of = {day: code for code, days in enumerate(groups) for day in days}
     all_days_busy = sum(days != [7] for days in groups) == 7
     return Feature(

@@ -42,13 +42,13 @@ def read_file(
     if opening.startswith(b"\x93NUMPY"):
         return _read_array(content, path, source)
     if suffix == ".bin" and path and b"\0" in opening[:12]:
-        return _read_orca(path, source)
+        return read_orca(path, source)
     data = path.resolve() if path and not isinstance(content, bytes) else content[:]
     if opening.startswith(b"PAR1") and (b"\0" in opening or suffix in _BINARY_SUFFIXES):
-        return _read_with(lambda: pl.read_parquet(data, glob=False), "Parquet", source)
+        return read_with(lambda: pl.read_parquet(data, glob=False), "Parquet", source)
     if opening.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
         read = pl.read_ipc if opening.startswith(b"ARROW1") else pl.read_ipc_stream
-        return _read_with(lambda: read(content[:]), "Arrow", source)
+        return read_with(lambda: read(content[:]), "Arrow", source)
     if found := _JSON.match(opening):
         return _read_json(content[:].removeprefix(b"\xef\xbb\xbf"), bool(found[1]), source)
     if suffix in (".jsonl", ".ndjson"):
@@ -60,7 +60,7 @@ def read_file(
     return read_delimited(content, path and path.resolve(), source, known)
 
 
-def _read_with(read: Callable[[], pl.DataFrame], format_name: str, source: str) -> Cells:
+def read_with(read: Callable[[], pl.DataFrame], format_name: str, source: str) -> Cells:
     try:
         frame = read()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -88,10 +88,10 @@ def _read_array(content: Content, path: Path | None, source: str) -> Cells | Flo
     return cells_of_array(values, source)
 
 
-def _read_orca(path: Path, source: str) -> Cells:
+def read_orca(path: Path, source: str, start: int = 0, stop: int | None = None) -> Cells:
     from farout.table.orca_binary import MISSING_CODE, MISSING_NUMBER, read_orca_binary
 
-    file = read_orca_binary(path)
+    file = read_orca_binary(path, start, stop)
     columns = {"record": pl.Series(file.ids).cast(pl.String)}
     for position, numbers in enumerate(file.numbers.T, 1):
         columns[f"number_{position}"] = pl.Series(
@@ -100,7 +100,7 @@ def _read_orca(path: Path, source: str) -> Cells:
     for position, codes in enumerate(file.codes.T, 1):
         labels = pl.Series(codes.copy()).replace(MISSING_CODE, None).cast(pl.String)
         columns[f"category_{position}"] = labels.cast(pl.Categorical)
-    cells = _read_with(lambda: pl.DataFrame(columns), "Orca's binary", source)
+    cells = read_with(lambda: pl.DataFrame(columns), "Orca's binary", source)
     cells.id_column = "record"
     return cells
 
@@ -120,7 +120,7 @@ def _read_json(content: bytes, is_array: bool, source: str) -> Cells:
         return np.flatnonzero([bool(line.strip()) for line in content.splitlines()]) + 1
 
     try:
-        cells = _read_with(read, "JSON", source)
+        cells = read_with(read, "JSON", source)
     except FaroutError:
         if is_array:
             raise

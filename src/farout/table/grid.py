@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from farout.runtime.arrays import Ints
+from farout.runtime.arrays import Bools, Ints
 from farout.runtime.errors import FaroutError
 from farout.table.cells import Cells, unique_names
 from farout.table.footer import DEEPEST_FOOTER, footer_rows
@@ -28,34 +28,59 @@ class Grid:
 
 def data_cells(grid: Grid, source: str, header: Row | None, above: int, header_rows: int) -> Cells:
     """The data rows of a grid. `above` counts the lines that came before the table."""
-    names = unique_names(header or [""] * grid.frame.width)
-    is_data = np.ones(len(grid.frame), bool)
+    skipped = other_rows(grid, header, at_end=True)
+    cells = cells_without(skipped, grid, source, header)
+    if cells.frame.is_empty():
+        raise no_rows(source)
+    cells.notes = _describe_skipped(above, skipped, grid) + describe_header(header, header_rows)
+    if len(short := np.setdiff1d(grid.short, [row for rows in skipped.values() for row in rows])):
+        where = _on_lines(grid, short.astype(int))
+        cells.notes.append(f"Too few cells on {where}: the last are taken as blank.")
+    return cells
+
+
+def no_rows(source: str) -> FaroutError:
+    return FaroutError(f"{source} has a header but no rows. Give a file with data in it.")
+
+
+def describe_header(header: Row | None, header_rows: int) -> list[str]:
+    if header is None:
+        return ["There is no header, so the columns are numbered."]
+    return [f"The header has {header_rows} rows."] if header_rows > 1 else []
+
+
+def other_rows(grid: Grid, header: Row | None, at_end: bool) -> dict[str, list[int]]:
+    """The rows that are not data, by what they are. Only the end of a table can have a footer."""
     skipped = rows_to_skip(grid.frame, header)
+    if not at_end:
+        return skipped
+    kept = np.flatnonzero(_is_data(grid, skipped))
+    return skipped | footer_rows(grid.frame, kept, grid.short[-DEEPEST_FOOTER:].tolist())
+
+
+def _is_data(grid: Grid, skipped: dict[str, list[int]]) -> Bools:
+    is_data = np.ones(len(grid.frame), bool)
     is_data[[row for rows in skipped.values() for row in rows]] = False
-    footer = footer_rows(grid.frame, np.flatnonzero(is_data), grid.short[-DEEPEST_FOOTER:].tolist())
-    is_data[[row for rows in footer.values() for row in rows]] = False
+    return is_data
+
+
+def cells_without(
+    skipped: dict[str, list[int]], grid: Grid, source: str, header: Row | None
+) -> Cells:
+    names = unique_names(header or [""] * grid.frame.width)
+    is_data = _is_data(grid, skipped)
     count = int(np.count_nonzero(is_data))
-    if not count:
-        raise FaroutError(f"{source} has a header but no rows. Give a file with data in it.")
 
     def data_of(frame: pl.DataFrame) -> pl.DataFrame:
         data = frame.head(count) if is_data[:count].all() else frame.filter(pl.Series(is_data))
         data.columns = names
         return data
 
-    notes = _describe_skipped(above, skipped | footer, grid)
-    if header is None:
-        notes.append("There is no header, so the columns are numbered.")
-    elif header_rows > 1:
-        notes.append(f"The header has {header_rows} rows.")
-    if len(short := grid.short[is_data[grid.short]]):
-        notes.append(f"Too few cells on {_on_lines(grid, short)}: the last are taken as blank.")
-    read_text = grid.read_text
+    short, read_text = grid.short[is_data[grid.short]], grid.read_text
     return Cells(
         data_of(grid.frame),
         source,
         header,
-        notes,
         short_rows=(np.cumsum(is_data)[short] - 1).tolist() if len(short) else (),
         find_lines=lambda: grid.lines()[is_data],
         read_text=(lambda: data_of(read_text())) if read_text else None,

@@ -9,6 +9,9 @@ import polars as pl
 from farout.table.cells import spread_sample
 from farout.table.model import Kind
 
+COUNTER = "counts the rows"
+WHY_LABELS = {"id": "mostly unique", "text": "free text"}
+
 _MOST_CODES_IN_A_CATEGORY = 50
 _MOST_COUNTED_EXACTLY = 20_000
 _CODE_WORDS = {"id", "uid", "key", "code", "zip", "zipcode", "postcode", "sku", "ssn", "phone"}
@@ -73,16 +76,19 @@ def why_a_code(values: pl.Series) -> str:
     elif one_width and width >= 10 and not _MEASURE_WORDS.intersection(words):
         reason = "a long code"
     elif _counts_rows(values, int(low), int(high)):
-        reason = "counts the rows"
+        reason = COUNTER
     return reason if reason and (values.dtype.is_integer() or (values % 1 == 0).all()) else ""
+
+
+def spans_rows(rows: int, low: float, high: float, is_integer: bool) -> bool:
+    """Whether whole numbers have the range that a count of so many rows would have."""
+    return rows >= 5 and 0.9 * rows <= high - low + 1 <= 2 * rows and (is_integer or low <= 1)
 
 
 def _counts_rows(values: pl.Series, low: int, high: int) -> bool:
     """Nearly every number of a range, nearly each once. Measurements repeat or leave gaps."""
     rows, span = len(values) - values.null_count(), high - low + 1
-    if rows < 5 or not 0.9 * rows <= span <= 2 * rows:
-        return False
-    if low > 1 and not values.dtype.is_integer():
+    if not spans_rows(rows, low, high, values.dtype.is_integer()):
         return False
     if rows < 30:
         return (low <= 1 or rows >= 10) and span == rows == values.n_unique()
@@ -98,22 +104,19 @@ def count_distinct(values: pl.Series) -> int:
     return values.n_unique() - values.has_nulls()
 
 
-def kind_of_codes(values: pl.Series) -> Kind:
+def kind_of_codes(filled: int, distinct: int) -> Kind:
     """A few codes that repeat are a category. Many are identifiers, repeated or not."""
-    distinct = count_distinct(values)
-    repeats = 2 * distinct <= len(values) - values.null_count()
-    return "category" if repeats and distinct <= _MOST_CODES_IN_A_CATEGORY else "id"
+    return "category" if distinct <= min(filled / 2, _MOST_CODES_IN_A_CATEGORY) else "id"
 
 
-def kind_of_text(cells: pl.Series, sample: Sequence[str], distinct: int) -> Kind:
+def kind_of_text(rows: int, filled: int, distinct: int, sample: Sequence[str]) -> Kind:
     """Text that mostly repeats is a category. Otherwise it is an id or, if wordy, free text."""
-    filled = len(cells) - cells.null_count()
     if filled < 3 or distinct < (0.5 if filled >= 50 else 0.9) * filled:
         return "category"
     words = sum(len(cell.split()) for cell in sample) / max(len(sample), 1)
     if words > 3:
         return "text"
-    if 2 * filled < len(cells):
+    if 2 * filled < rows:
         return "category" if distinct <= 20 else "text"
     return "id" if words < 1.5 or distinct >= 0.9 * filled else "text"
 

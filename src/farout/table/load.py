@@ -80,15 +80,13 @@ def _joined(found: list[Cells | Floats], paths: list[Path], source: str) -> Cell
         for part, path in zip(found, paths, strict=True)
     ]
     first = parts[0]
-    names = [_names_like(part, first) for part in parts]
+    names = [names_like(part, first) for part in parts]
 
     def join(frames: list[pl.DataFrame]) -> pl.DataFrame:
         tables = [
             dict(zip(own, frame, strict=True)) for own, frame in zip(names, frames, strict=True)
         ]
-        return pl.DataFrame(
-            {name: _stacked([table[name] for table in tables]) for name in names[0]}
-        )
+        return pl.DataFrame({name: stacked([table[name] for table in tables]) for name in names[0]})
 
     def lines() -> Ints | None:
         each = [part.all_lines for part in parts]
@@ -118,7 +116,8 @@ def _joined(found: list[Cells | Floats], paths: list[Path], source: str) -> Cell
     )
 
 
-def _names_like(part: Cells, first: Cells) -> list[str]:
+def names_like(part: Cells, first: Cells) -> list[str]:
+    """The names of one file's columns, spelt as in the first file."""
     wanted = first.frame.columns
     if part.header is None and part.frame.width == len(wanted):
         return wanted  # Only the first piece of a split file has the header.
@@ -135,7 +134,8 @@ def _names_like(part: Cells, first: Cells) -> list[str]:
     return names
 
 
-def _stacked(pieces: list[pl.Series]) -> pl.Series:
+def stacked(pieces: list[pl.Series]) -> pl.Series:
+    """Pieces of a column end to end, in a type that holds them all."""
     types = {piece.dtype for piece in pieces}
     if len(types) > 1:
         numeric = all(kind.is_numeric() for kind in types)

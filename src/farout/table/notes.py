@@ -12,12 +12,14 @@ _NOUNS: dict[Kind, str] = {"number": "number", "category": "category", "datetime
 _REASONS = {"text": "free text"}
 
 
-def describe_reading(cells: Cells, readings: Sequence[Reading], id_column: str | None) -> list[str]:
+def describe_reading(
+    cells: Cells, rows: int, readings: Sequence[Reading], id_column: str | None
+) -> list[str]:
     """What was read, and then, if there is any, what was skipped or assumed."""
     columns = [read.column for read in readings]
     used = Counter(column.kind for column in columns if column.used)
     kinds = ", ".join(counted(used[kind], noun) for kind, noun in _NOUNS.items() if used[kind])
-    summary = f"Read {counted(len(cells.frame), 'row')} from {cells.source}"
+    summary = f"Read {counted(rows, 'row')} from {cells.source}"
     summary += f": {kinds}" if kinds else ""
     summary += f"; {id_column} labels the rows." if id_column else "."
     left_out = [
@@ -31,10 +33,10 @@ def describe_reading(cells: Cells, readings: Sequence[Reading], id_column: str |
     if assumed := [read.assumed for read in readings if read.assumed]:
         details.append(f"Assumed that {some_of(assumed, 3)}.")
     wordy = [
-        f"{read.column.name} ({counted(len(read.words) - read.words.null_count(), 'cell')}, "
-        f"such as {read.words.drop_nulls()[0][:30]!r})"
+        f"{read.column.name} ({counted(read.word_count[0], 'cell')}, "
+        f"such as {read.word_count[1][:30]!r})"
         for read in readings
-        if read.words is not None and read.column.used
+        if read.word_count[0] and read.column.used
     ]
     if wordy:
         details.append(f"Stray text counts as strange in {some_of(wordy, 3)}.")

@@ -1,5 +1,7 @@
 """The daily and weekly rhythm of a column of dates: which hours and days are the usual ones."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
@@ -31,32 +33,67 @@ def weekdays_of(seconds: Floats) -> Ints:
     return np.where(np.isnan(days), 7, days).astype(np.intp)
 
 
-def daily_rhythm(seconds: Floats) -> tuple[float, bool]:
+@dataclass(frozen=True, eq=False)
+class Calendar:
+    """What features need to know of a column of dates. Those of two batches add up."""
+
+    first: float
+    last: float
+    earliest_hour: float
+    latest_hour: float
+    by_hour: Ints
+    by_weekday: Ints  # Monday to Sunday, then the blanks.
+    days: Ints  # Distinct and ascending.
+
+    @classmethod
+    def of(cls, moments: pl.Series) -> "Calendar":
+        all_seconds = seconds_of(moments)
+        seconds = all_seconds[~np.isnan(all_seconds)]
+        hours = hours_of(seconds, 0)
+        return cls(
+            float(seconds.min(initial=np.inf)),
+            float(seconds.max(initial=-np.inf)),
+            float(hours.min(initial=np.inf)),
+            float(hours.max(initial=-np.inf)),
+            np.bincount(hours.astype(np.intp) % 24, minlength=24),
+            np.bincount(weekdays_of(all_seconds), minlength=8),
+            pl.Series(np.floor(seconds / DAY).astype(np.int64)).unique().sort().to_numpy(),
+        )
+
+    def __add__(self, other: "Calendar") -> "Calendar":
+        return Calendar(
+            min(self.first, other.first),
+            max(self.last, other.last),
+            min(self.earliest_hour, other.earliest_hour),
+            max(self.latest_hour, other.latest_hour),
+            self.by_hour + other.by_hour,
+            self.by_weekday + other.by_weekday,
+            np.union1d(self.days, other.days),
+        )
+
+
+def daily_rhythm(counts: Ints) -> tuple[float, bool]:
     """The middle of the quietest stretch of the day, and whether any hour is really quiet.
 
     Hours are counted from there, so that the one break in the clock falls where the fewest
     rows are, and 23:59 stays beside 00:01.
     """
-    counts = np.bincount(hours_of(seconds, 0).astype(np.intp) % 24, minlength=24)
     apart = np.abs((np.arange(24)[:, None] - np.arange(24) + 12) % 24 - 12)
     crowding = (counts * 0.5**apart).sum(axis=1)
     crowding[[23, 0]] = np.inf  # Midnight is never the break, even where all hours are as busy.
     return float(crowding.argmin()) + 0.5, bool(counts.min() < _QUIET_SHARE * counts.mean())
 
 
-def shows_weeks(seconds: Floats) -> bool:
+def shows_weeks(days: Ints) -> bool:
     """Whether dates cover enough weeks, closely enough, for their weekdays to mean something."""
-    days = np.floor(seconds / DAY).astype(np.int64)
-    days = pl.Series(days).unique().sort().to_numpy()
     return len(days) >= _FEWEST_DAYS and np.sort(np.diff(days))[len(days) // 2] <= 14
 
 
-def weekday_groups(weekdays: Ints) -> list[list[int]]:
+def weekday_groups(counts: Ints) -> list[list[int]]:
     """The days that occur, commonest first. If some days are quiet, the busy ones are one group.
 
     Monday against Tuesday is then no difference at all, and a Sunday can count in full.
     """
-    counts = np.bincount(weekdays, minlength=8)
     busy = np.flatnonzero(counts[:7] >= _QUIET_SHARE * counts[:7].max()).tolist()
     groups = [busy] if len(busy) < 7 else [[day] for day in busy]
     groups += [[day] for day in range(8) if counts[day] and day not in busy]

@@ -1,7 +1,7 @@
 """From cells to a typed table: which columns are used, and which one labels the rows."""
 
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any, Protocol, get_args
 
 import polars as pl
 
@@ -19,8 +19,21 @@ _FEWEST_ROWS_FOR_THREADS = 5_000
 _FEWEST_ROWS_TO_REFUSE = 20
 
 
-def type_cells(cells: Cells, options: ReadOptions, like: tuple[Column, ...] | None = None) -> Table:
-    """Type a whole table, or with `like` any batch of rows, as those columns were typed."""
+class WholeTable(Protocol):
+    """What is known of all the rows, where only a sample of them is typed."""
+
+    rows: int
+
+    def revise(self, read: Reading, cells: pl.Series, habits: Habits) -> Reading: ...
+
+
+def type_cells(
+    cells: Cells,
+    options: ReadOptions,
+    like: tuple[Column, ...] | None = None,
+    whole: WholeTable | None = None,
+) -> Table:
+    """Type a table, a sample of a `whole` one, or with `like` any rows as those columns were."""
     if like is not None:
         cells = match_columns(cells, like)
     fitted = {column.name: column for column in like or ()}
@@ -30,7 +43,7 @@ def type_cells(cells: Cells, options: ReadOptions, like: tuple[Column, ...] | No
 
     def read(column: pl.Series) -> Reading:
         if like is None:
-            return _read_new(column, habits)
+            return _read_new(column, habits, whole)
         return _read_like(column, habits, fitted.get(column.name))
 
     if len(cells.frame) < _FEWEST_ROWS_FOR_THREADS:
@@ -58,7 +71,9 @@ def type_cells(cells: Cells, options: ReadOptions, like: tuple[Column, ...] | No
         columns,
         cells.source,
         id_column=id_column,
-        notes=describe_reading(cells, readings, id_column),
+        notes=describe_reading(
+            cells, (whole.rows if whole else len(cells.frame)), readings, id_column
+        ),
         strays={read.column.name: read.words for read in readings if read.words is not None},
         origin=cells,
     )
@@ -83,24 +98,25 @@ def checked_options(options: ReadOptions, names: list[str], fitted: list[str]) -
     )
 
 
-def _read_new(cells: pl.Series, habits: Habits) -> Reading:
+def _read_new(cells: pl.Series, habits: Habits, whole: WholeTable | None = None) -> Reading:
     name, options = cells.name, habits.options
     if name in options.ignore and name != options.id:
         return _read_unused(cells, habits, "")
     kind = options.kinds.get(name, "id" if name == options.id else None)
     read = read_column(cells, habits, kind, None)
+    if whole:
+        read = whole.revise(read, cells, habits)
     refuse_unreadable(read, habits)
     changes: dict[str, Any] = {}
     if read.values.null_count() == len(cells) and read.words is None:
         changes = {"left_out": "empty", "remark": "no values"}
     elif read.column.kind in ("id", "text"):
         changes = {"left_out": read.column.kind}
-    elif read.words is None and _is_constant(read.values):
+    elif not read.word_count[0] and _is_constant(read.values):
         first = read.values.head(1)
         only = float(first.item()) if read.column.kind == "number" else as_text(first).item()
         changes = {"left_out": "constant", "remark": "one value", "constant": only}
-    elif read.words is not None:
-        count = len(read.words) - read.words.null_count()
+    elif count := read.word_count[0]:
         remarks = [read.column.remark, f"text in {count:,} cell{'s' * (count > 1)}"]
         changes = {"remark": ", ".join(filter(None, remarks))}
     return replace(read, column=replace(read.column, **changes))
