@@ -24,9 +24,9 @@ _SEQUENCE = Needs(
 
 NEEDS = {
     "group": Needs(
-        settings={"context": "site", "k": None},
+        settings={"context": "site"},
         extend=lambda frame: frame.with_columns(site=pl.int_range(pl.len()) % 2),
-        array_settings={"context": "x0", "k": None},
+        array_settings={"context": 0},
     ),
     "markov": _SEQUENCE,
     "automaton": _SEQUENCE,

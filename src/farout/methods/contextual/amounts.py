@@ -28,6 +28,7 @@ class Effect:
     shift: Floats
     doubt: Floats
     stretch: Floats
+    swing: float = 0.0  # The variance of the shifts among the fitted rows.
 
 
 @dataclass(eq=False)
@@ -72,6 +73,9 @@ class AmountModel:
             center += effect.shift.take(cells, mode="clip")
             variance *= effect.stretch.take(cells, mode="clip")
             doubt += effect.doubt.take(cells, mode="clip")
+            for key in effect.partition.keys if effect.swing else ():
+                if key < len(rows.stored):  # A trend may go on past the last bin.
+                    doubt += effect.swing * rows.overshoot(key)
         variance += doubt
         return center, np.sqrt(variance, out=variance)
 
@@ -175,6 +179,12 @@ def _formula_within(
     search: Search, position: int, shifts: list[Partition], numbers: Ints
 ) -> Formula | None:
     """A formula with an intercept for each cell of the first table or its finest crossing."""
+    profiles = search.rows.layout.profiles
+    distinct = [  # Bins of a number would only hide its slope.
+        tuple(s for s in each.splits if s[0] >= len(profiles) or profiles[s[0]].is_discrete)
+        for each in shifts
+    ]
+    shifts = [Partition(splits) for splits in distinct if splits] or shifts
     leading = max((each for each in shifts if each.splits[0] == shifts[0].splits[0]), key=_size)
     numbers = numbers[~np.isin(numbers, leading.keys)]
     cells = search.cells(leading)
@@ -257,7 +267,9 @@ def _estimate(
         for effect, cells, counts in tables[: len(shifts)]:
             residuals += effect.shift[cells]
             effect.shift, effect.doubt = pooled_shifts(residuals, cells, counts)
-            residuals -= effect.shift[cells]
+            moved = effect.shift[cells]
+            residuals -= moved
+            effect.swing = float(moved.var())
     sizes = np.abs(residuals)
     typical = max(typical_size(sizes), _FINEST / 10)
     sizes /= typical

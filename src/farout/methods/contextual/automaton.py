@@ -69,7 +69,8 @@ class Automaton(SequenceMethod):
 
     def _states(self, steps: Steps) -> list[Ints]:
         states = np.empty(len(steps.rows), np.int64)
-        walk(*(frozen(each, np.int64) for each in (self.moves, steps.events, steps.depths)), states)
+        events, depths = frozen(steps.events, np.int64), frozen(steps.depths, np.int64)
+        walk(frozen(self.moves, np.int64), events, depths, states)
         return [steps.earlier(1, self._width - 1), states]
 
     def default_cut(self, scores: Floats) -> float:

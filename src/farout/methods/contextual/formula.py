@@ -49,15 +49,17 @@ def find_formula(
     """The formula that fits most rows best, if any helps. `cells` may each have an intercept."""
     if not predictors or len(used) < 12:
         return None
-    profile, singles = rows.layout.profiles[target], [(position,) for position in predictors]
+    profile = rows.layout.profiles[target]
+    singles: list[Factors] = [(position,) for position in predictors]
     tried = [_fit(rows, used, target, False, singles, cells)]
-    plain, misfit = tried[0]
+    misfit = tried[0][1]
     close = np.log(max(profile.step / 2, 1e-5 * profile.spread))
     if misfit > close and profile.log_center is not None:
         tried.append(_fit(rows, used, target, True, singles, cells))
-    if plain and len(plain.terms) > 1 and min(misfit for _, misfit in tried) > close:
-        pairs = combinations(plain.positions[:3], 2)
-        formula, misfit = _fit(rows, used, target, False, [*plain.terms, *pairs], cells)
+    leading = dict.fromkeys(j for formula, _ in tried if formula for j in formula.positions[:3])
+    if len(leading) > 1 and min(misfit for _, misfit in tried) > close:
+        pairs = combinations(list(leading)[:4], 2)
+        formula, misfit = _fit(rows, used, target, False, [*singles, *pairs], cells)
         tried.append((formula, misfit + 0.05))
     return min(tried, key=lambda each: each[1])[0]
 

@@ -127,18 +127,21 @@ def stepwise(products: Floats, least_gain: float, most_terms: int, slopes: Float
     """Regress the last column on a few others by sweeping, and give the share left unexplained.
 
     A column enters if it removes `least_gain` of what is unexplained, and leaves once it adds less
-    than half that. `slopes` starts at zero.
+    than half that. Until the end, `slopes` holds each column's least usable pivot, or infinity
+    while the column is in the model.
     """
     last, terms = len(products) - 1, 0
     total = products[last, last]
+    if not total > 1e-12:
+        return 1.0
     for j in range(last):
-        slopes[j] = products[j, j] * 1e-9  # Until the end, the least usable pivot.
+        slopes[j] = abs(products[j, j]) * 1e-9 + total * 1e-12
     for _ in range(3 * most_terms):
         needed = least_gain * max(products[last, last], 1e-11 * total)
         pivot, best = -1, needed
         for j in range(last):
             change = products[j, last] * products[j, last] / products[j, j]
-            if products[j, j] < 0 and -change < 0.5 * needed:  # A negative pivot is in the model.
+            if slopes[j] == np.inf and -change < 0.5 * needed:
                 pivot = j
                 break
             if terms < most_terms and products[j, j] > slopes[j] and change > best:

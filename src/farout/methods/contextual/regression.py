@@ -32,6 +32,7 @@ _BLOCK_CELLS, _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 1 << 20, 2048, 1 << 15
 _COMMONPLACE = 3.0  # One cell in twenty is this surprising.
 _FURTHER_SHARE = 0.3  # One broken relation shows in each of its columns, so the rest count less.
 _MOST_GIVEN = 4
+_EXACT_VARIANCE = 1e-4  # As a share of the column's own.
 
 
 @dataclass(eq=False)
@@ -73,6 +74,7 @@ class Regression(Method):
             return Judge(position, amounts, fit_choice(sample, position, signed))
 
         self.layout, self.judges = sample.layout, run_tasks(fit_judge, judged, "Fitting columns")
+        _drop_rough_inverses(self.judges)
         self.sampled = len(sample) if len(sample) < len(data) else 0
 
     def surprises(self, data: Matrix, rows: Ints | None = None) -> Floats:
@@ -127,7 +129,8 @@ class Regression(Method):
         ]
 
     def default_cut(self, scores: Floats) -> float:
-        return 8.5 + math.log(len(self.judges))
+        count = len(self.judges)  # The last term is what ordinary cells add to a score.
+        return 8.5 + math.log(count) + count * _FURTHER_SHARE * math.exp(-_COMMONPLACE)
 
     def notes(self) -> list[str]:
         return (
@@ -152,6 +155,21 @@ class Regression(Method):
             for surprise in _surprises(judge, rows, foreign, bool(self.context)):
                 np.fmax(cells[judge.position], surprise, out=cells[judge.position])
         return cells
+
+
+def _drop_rough_inverses(judges: list[Judge]) -> None:
+    """Where a total is exact, a rough formula for one of its parts from it adds only noise."""
+    formulas = {
+        judge.position: (model.variance, model.formula.positions)
+        for judge in judges
+        for model in judge.amounts[1:]
+        if model.formula
+    }
+    for judge in judges:
+        variance, positions = formulas.get(judge.position, (0.0, []))
+        for exact, parts in (formulas[j] for j in positions if j in formulas):
+            if judge.position in parts and exact < _EXACT_VARIANCE and variance > 100 * exact:
+                del judge.amounts[1:]
 
 
 def _surprises(judge: Judge, rows: Rows, foreign: bool, by_context: bool) -> list[Floats]:

@@ -150,6 +150,16 @@ class Rows:
             self._variables[name] = profile.standardise(self.values(position), logged)
         return self._variables[name]
 
+    def overshoot(self, position: int) -> Floats | float:
+        """The square of half the standard distance by which values pass the outer bin edges."""
+        profile = self.layout.profiles[position]
+        if profile.is_discrete or position in self.layout.dates:
+            return 0.0
+        values = self.variable(position, profile.is_skewed)
+        low, high = profile.standardise(profile.edges[[1, -1]], profile.is_skewed)
+        low = low if profile.edges[1] > 0 or not profile.is_skewed else -np.inf
+        return (0.5 * np.fmax(np.fmax(values - high, low - values), 0)) ** 2
+
     def key(self, key: int) -> Ints:
         """Each row's level in a key. An unseen category has level 0."""
         if key not in self._keys:
