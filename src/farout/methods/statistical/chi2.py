@@ -48,7 +48,8 @@ class ChiSquare(Method):
         # What never happened is expected half a time in the whole table.
         expected = np.where(self.mean > 0, self.mean, 0.5 / len(data))
         units = np.array([feature.unit for feature in features])
-        self.factor = used * data.weights[: len(features)] / (expected * units)
+        with np.errstate(over="ignore"):
+            self.factor = np.minimum(used * data.weights[: len(features)] / expected / units, 1e300)
 
     def score(self, data: Matrix) -> Floats:
         def score_block(start: int, stop: int) -> Floats:

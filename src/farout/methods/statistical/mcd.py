@@ -67,7 +67,7 @@ def _concentrate(rows: Floats, distances: Floats, steps: int, least_gain: float)
 
 
 def _fit_part(rows: Floats, part: Floats, widening: float) -> Gaussian:
-    """Fit to a part of the rows. Where it is flat, all rows give the spread, with large ones cut."""
+    """Fit to a part of the rows. Where it is flat, all rows give a robust spread."""
     mean, covariance = moments(part)
     fitted = Gaussian.of(mean, covariance * widening)
     flat = fitted.axes[:, fitted.variances <= max(FLAT, fitted.variances[0] * 1e-14)]
