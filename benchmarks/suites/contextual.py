@@ -11,7 +11,7 @@ import polars as pl
 import farout
 from benchmarks.harness import heading, row, timed
 
-SEEDS = (101, 102, 103)
+SEEDS = (201, 202, 203, 204, 205)
 PLANTED = 20
 
 
@@ -141,7 +141,7 @@ def main():
     ]
     for label, make, settings in jobs:
         runs = (partial(farout.score, make(rows), **settings) for rows in (10**5, 10**6))
-        small, large = (timed(run, 0.5)[0] for run in runs)
+        small, large = (timed(run, 1.5)[0] for run in runs)
         row([label, small, large, large / small])
     seconds = timed(partial(farout.score, related(50_000, 15), "regression"), 0.5)[0]
     print(f"\nregression on 50,000 rows by 15 columns: {seconds:.3f} s")
