@@ -56,7 +56,7 @@ COLUMNS = ["Method", "Peer", "Sets", "farout ROC-AUC", "Peer ROC-AUC", "Differen
 
 
 def compare(method: str, ours: Results, peers: Mapping[str, Results]) -> None:
-    """Print a row of `COLUMNS` for each peer, with means over the sets that the peer could score."""
+    """Print a row of `COLUMNS` for each peer, with means over the sets that it could score."""
     for peer, theirs in peers.items():
         mine, other = (np.mean([each[name][0] for name in theirs]) for each in (ours, theirs))
         figures = [f"{mine:.4f}", f"{other:.4f}", f"{mine - other:+.4f}"]

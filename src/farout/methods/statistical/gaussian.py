@@ -11,6 +11,7 @@ from farout.runtime.errors import FaroutError
 
 FLAT = 1e-10  # The least variance of any direction, so that leaving an exact relation is strange.
 MOST_COLUMNS = 2000
+_CACHED_VALUES = 1 << 15
 _BLOCK_CELLS = 1 << 20
 _MOST_FILLING_WORK = 1e11
 _MOST_ROUNDS = 30
@@ -119,11 +120,13 @@ class Gaussian:
 
 def moments(rows: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
     """The mean and the maximum-likelihood covariance."""
-    shares = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
+    if weights is None:
+        mean, step = rows.mean(axis=0), max(_CACHED_VALUES // rows.shape[1], 1024)
+        blocks = (rows[start : start + step] - mean for start in range(0, len(rows), step))
+        return mean, np.asarray(sum(block.T @ block for block in blocks)) / len(rows)
+    shares = weights / weights.sum()
     mean = shares @ rows
     offsets = rows - mean
-    if weights is None:
-        return mean, offsets.T @ offsets / len(rows)
     return mean, (offsets.T * shares) @ offsets
 
 

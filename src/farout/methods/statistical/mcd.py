@@ -1,4 +1,4 @@
-"""The minimum covariance determinant, by concentration steps from deterministic starts."""
+"""The minimum covariance determinant, by concentration steps from several starts."""
 
 import numpy as np
 from scipy.special import chdtr, chdtri
@@ -11,6 +11,8 @@ _SEARCH_ROWS = 1500
 _MOST_STEPS = 30
 _WIDE = 200  # Beyond so many columns, each step is dear: there is one start, and few steps.
 _KEPT = 0.975
+_FEW_VALUES = 500  # Small tables have many local minima, so they also start from random subsets.
+_RANDOM_STARTS = 60
 
 
 def robust_gaussian(rows: Floats, seed: int) -> Gaussian:
@@ -20,7 +22,7 @@ def robust_gaussian(rows: Floats, seed: int) -> Gaussian:
         rows = Gaussian.fit(np.clip(rows, -4, 4)).complete(rows)[0]
     sample = sample_of(rows, max(_SEARCH_ROWS, 10 * width), seed)
     steps = _MOST_STEPS if width <= _WIDE else 2
-    tried = [_concentrate(sample, start, steps, 1e-9) for start in _starts(sample)]
+    tried = [_concentrate(sample, start, steps, 1e-9) for start in _starts(sample, seed)]
     best = min(tried, key=lambda each: each.log_volume)
     if len(sample) < len(rows):
         best = _concentrate(rows, best.squared_distances(rows), steps, 1e-3 * width)
@@ -39,7 +41,7 @@ def _consistency(width: int, share: float) -> float:
     return float(share / chdtr(width + 2, chdtri(width, 1 - share)))
 
 
-def _starts(rows: Floats) -> list[Floats]:
+def _starts(rows: Floats, seed: int) -> list[Floats]:
     """Squared distances under several cheap, robust guesses at the shape."""
     lengths = np.einsum("ij,ij->i", rows, rows)
     starts = [lengths]
@@ -50,6 +52,11 @@ def _starts(rows: Floats) -> list[Floats]:
             sizes = np.abs(along - np.median(along, axis=0))
             starts.append(((sizes / np.maximum(np.median(sizes, axis=0), 1e-5)) ** 2).sum(axis=1))
         starts.append(Gaussian.fit(rows).squared_distances(rows))
+    if rows.size <= _FEW_VALUES:
+        random, ordered = np.random.default_rng(seed), rows[np.lexsort(rows.T)]
+        for _ in range(_RANDOM_STARTS):
+            subset = random.choice(ordered, rows.shape[1] + 1, replace=False)
+            starts.append(Gaussian.fit(subset).squared_distances(rows))
     return starts
 
 

@@ -48,7 +48,8 @@ class Mixture(Elliptical):
             raise FaroutError(f"components must be at most the number of rows, {len(rows):,}.")
         self.log_units = float(np.log(self.unit / data.spread)[self.varying].sum())
         whole = Gaussian.fit(rows)
-        gaussians, shares = [whole], np.ones(1)
+        gaussians = [whole]
+        shares: Floats = np.ones(1)
         if self.components != 1:
             sample = sample_of(rows, max(_FITTED_ROWS, 20 * rows.shape[1]), self.seed)
             if len((found := self._search(whole.offsets(sample) + whole.mean, whole))[0]) > 1:
@@ -74,7 +75,7 @@ class Mixture(Elliptical):
     def _search(self, rows: Floats, whole: Gaussian) -> Fit:
         """Split one component at a time, until there are enough or BIC stops falling."""
         smoothing = _SMOOTHING * (whole.axes * whole.variances) @ whole.axes.T
-        best = [whole], np.ones(1), _bic(rows, _log_densities(rows, [whole], np.ones(1)))
+        best: Fit = [whole], np.ones(1), _bic(rows, _log_densities(rows, [whole], np.ones(1)))
         # A component needs more rows than columns.
         most = min(_MOST_CHOSEN, len(rows) // (2 * rows.shape[1] + 2))
         latest, misses = best, 0
