@@ -46,3 +46,9 @@ def test_a_lone_category_is_found_though_few_samples_hold_it():
     pay = np.append("voucher", random.choice(["card", "cash", "bank"], 4999))
     found = farout.find(pl.DataFrame({"pay": pay, "x": random.normal(size=5000)}), 1, "iforest")
     assert (found.rows[0], found.reasons[0][0].column) == (0, "pay")
+
+
+def test_an_extreme_value_in_a_tiny_table_is_set_beside_the_usual_range():
+    method, data = IsolationForest(), Matrix.from_arrays(np.c_[[10.0, 11, 12, 13, 14, 950]])
+    method.fit(data)
+    assert method.explain(data, np.array([5]))[0].evidence[0].usual.high == 14

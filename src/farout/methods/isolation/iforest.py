@@ -123,7 +123,8 @@ class IsolationForest(Method):
         present = np.count_nonzero(values == values)
         if not present:
             return Remark("the column is usually blank")
-        low, high = float(values[present // 20]), float(values[present - 1 - present // 20])
+        trimmed = max(present // 20, int(present >= 4))
+        low, high = float(values[trimmed]), float(values[present - 1 - trimmed])
         return _IN_COMBINATION if low <= data.numbers[row, position] <= high else Between(low, high)
 
 
