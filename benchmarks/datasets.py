@@ -8,7 +8,7 @@ from benchmarks.harness import adbench, standardised
 
 SEVEN = ("shuttle", "smtp", "cover", "ALOI", "campaign", "mnist", "Gaussian")
 # Never looked at while the search was tuned.
-HELD_OUT = ("skin", "http", "celeba", "magic.gamma", "satellite", "InternetAds")
+HELD_OUT = ("skin", "http", "pendigits", "magic.gamma", "satellite", "InternetAds")
 
 
 def named_set(name: str) -> np.ndarray:

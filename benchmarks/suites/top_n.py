@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numba
 import numpy as np
 import polars as pl
 
@@ -30,9 +31,18 @@ def beside_the_loop(name, data, numbers, codes):
     return ours, loop, scores
 
 
+def loop_on_one_core(numbers, codes):
+    """Orca itself has one thread."""
+    threads = numba.get_num_threads()
+    numba.set_num_threads(1)
+    seconds = timed(lambda: nested_loop(numbers, codes, N, K), budget=0.5)[0]
+    numba.set_num_threads(threads)
+    return seconds
+
+
 def compare(title, names):
     heading(title, ["Set", "Shape", "farout, s", "Fastest peer", "s", "Ratio", "Loop, s", "Ratio"])
-    peer_ratios, loop_ratios = [], []
+    peer_ratios, loop_ratios, one_core_ratios = [], [], []
     for name in names:
         values = named_set(name)
         no_codes = np.empty((len(values), 0), np.int32)
@@ -41,10 +51,12 @@ def compare(title, names):
         check(np.allclose(scores, np.sort(peer_scores)[::-1][:N], rtol=1e-3), f"{peer} on {name}")
         peer_ratios.append(seconds / ours)
         loop_ratios.append(loop / ours)
+        one_core_ratios.append(loop_on_one_core(values, no_codes) / ours)
         shape = "{:,} x {}".format(*values.shape)
         row([name, shape, ours, peer, seconds, peer_ratios[-1], loop, loop_ratios[-1]])
     summarise_ratios("Against the fastest peer", peer_ratios)
     summarise_ratios("Against the nested loop", loop_ratios)
+    summarise_ratios("Against the nested loop on one core", one_core_ratios)
 
 
 def adult():
@@ -67,6 +79,7 @@ def adult():
     ours, found = timed(lambda: search(replace(matrix)))
     check(np.allclose([each.score for each in found], scores, rtol=1e-4), "the encoded Adult")
     row(["the loop's own arrays (no typing or wording)", ours, loop, loop / ours])
+    print(f"\nThe nested loop on one core: {loop_on_one_core(numbers, codes):.3f} s")
 
 
 def search(matrix):

@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 _MOST_ROWS = 2**31 - 1
 _MOST_CODE = 2**24  # Beyond it, float32 cannot tell neighbouring codes apart.
 _LEAST_BLOCK = 16
+_SCANNED_PER_BLOCK = 1 << 27
 _BLOCK_ENTRIES = 1 << 18
 
 
@@ -145,8 +146,10 @@ class Index:
             search(tree, lens, route.layout, fitted, queries, goal, power, walk, lists, found)
             return use(block, found)
 
+        # A block is worth waking a thread for once its full scans would take a millisecond or two.
         most = _BLOCK_ENTRIES // width
-        return run_paced(search_block, len(route.rows), _LEAST_BLOCK, most, "Searching")
+        least = max(min(_SCANNED_PER_BLOCK // tree.tiles.size, most, 256), _LEAST_BLOCK)
+        return run_paced(search_block, len(route.rows), least, most, "Searching")
 
     def needs_of_sites(self, k: int, sites: Ints | slice = slice(None)) -> Ints:
         """How many sites are sure to hold a site's k nearest other rows, itself included."""
