@@ -48,6 +48,14 @@ SAVED = {
     "total": CLEAN + "Total,27,46.0\n",
     "total with a gap": CLEAN + "\nGrand total:,,46\n",
     "unlabelled total": CLEAN + ",27,46.0\n",
+    "statistics": CLEAN + "Min,1,1.5\nMax,8,20.25\nStd dev,3.0,6.7\n",
+    "total at the top": f"{HEADER}\nTotal,27,46\n{BODY}",
+    "subtotals": CLEAN.replace("Hull", "North total,13,28.75\nHull")
+    + "South total,14,17.25\nGrand total,27,46\n",
+    "footnote with a date": CLEAN + "\nGenerated on March 3, 2026",
+    "footnote with a comma": CLEAN + "Source: Finance, internal ledger\n",
+    "footnote as wide as a row": CLEAN + "\nSource: tills, ledger, bank\n",
+    "footnote wider than a row": CLEAN + "\nSource: tills, ledger, bank, and 1,200 slips\n",
     "total and footnotes": CLEAN + "TOTAL,27,46\n\nSource: the tills\n(6 rows)\n",
 }
 
@@ -68,7 +76,18 @@ def test_notes_account_for_every_skipped_row(read):
 
 
 @pytest.mark.parametrize(
-    "last", ["Total,4,2.5", "Total Energies,,9.0", "Hull,,", "#7,4,2.5", "Hull,27,46.0", ",4,2.5"]
+    "last",
+    [
+        "Max,8,",
+        "SD,,2.5",
+        "New York City, 4, 2.5",
+        "Total,4,2.5",
+        "Total Energies,,9.0",
+        "Hull,,",
+        "#7,4,2.5",
+        "Hull,27,46.0",
+        ",4,2.5",
+    ],
 )
 def test_a_last_row_that_is_data_stays(read, last):
     assert len(read(f"{CLEAN}{last}\n")) == 7
@@ -96,6 +115,18 @@ def test_a_last_row_that_is_data_stays(read, last):
         ("when\n2026-03-04 10:00\n2026-03-05 11:00\n", ["when"], 2),
         ("full name\nAda King\nAda King\nMary Ann Day\n", ["full name"], 3),
         ("5\n7\n9\n", ["column_1"], 3),
+        ("k,2023,2024\na,2010,871\nb,95,4000\nc,310,77\n", ["k", "2023", "2024"], 3),
+        (
+            "k,2021,2020,2019\na,2010,1999,1950\nb,1980,2044,2003\n",
+            ["k", "2021", "2020", "2019"],
+            2,
+        ),
+        ("a,2010,1987\nb,1980,2044\nc,1999,1950\n", ["column_1", "column_2", "column_3"], 3),
+        ("Weights in March\nkg\n1.5\n2.5\n4\n", ["kg"], 3),
+        ("Weights\n\nnet kg\n1.5\n2.5\n4\n", ["net kg"], 3),
+        ("kg\npending\n1.5\n2.5\n4\n", ["kg"], 4),
+        ("Counts\n\n1,5\n2,7\n3,4\n", ["column_1", "column_2"], 3),
+        ("Counts\n1,50\n2,7\n3,120\n", ["column_1", "column_2"], 3),
         ("a,b\n1,2\n", ["a", "b"], 1),
         ("Sales\nx,y\n1,5\n2,25\n3,7\n", ["x", "y"], 3),
         ("x y\n0,5 1,5\n2,25 3,5\n4,5 1,25\n", ["x", "y"], 3),
@@ -108,6 +139,24 @@ def test_a_last_row_that_is_data_stays(read, last):
 def test_headers(read, text, names, rows):
     table = read(text)
     assert (table.names, len(table)) == (names, rows)
+
+
+def test_the_user_can_say_whether_there_is_a_header(read):
+    assert read("5,9\n1,2\n7,3\n", header=True).names == ["5", "9"]
+    table = read("Colours\n\nred,big\nblue,small\nblue,wide\n", header=False)
+    assert table.values.rows() == [("red", "big"), ("blue", "small"), ("blue", "wide")]
+
+
+def test_one_number_or_two(read):
+    lines = "22,07\n17,16\n20,31\n"
+    assert read(lines, decimal=",").values.rows() == [(22.07,), (17.16,), (20.31,)]
+    assert read("Counts\n" + lines, decimal=".").values.rows() == [(22, 7), (17, 16), (20, 31)]
+    assert "22,07 is taken as two numbers" in read(lines).notes[1]
+    assert "22,07 is taken as one number" in read("Counts\n" + lines).notes[1]
+
+
+def test_a_total_that_does_not_add_up_is_data(read):
+    assert len(read(CLEAN.replace("Hull", "Total,14,28.5\nHull"))) == 7
 
 
 def test_aligned_cells_may_hold_spaces_or_be_empty(read):

@@ -20,6 +20,7 @@ from farout.runtime.errors import FaroutError
 from farout.table import limits
 from farout.table.load import load_table
 from farout.table.model import ReadOptions
+from farout.table.writing import csv_text
 
 FRAME = pl.DataFrame(
     {
@@ -84,6 +85,28 @@ def test_json_lines_nest_and_name_their_lines(read):
     assert table.lines([1]) == [3]
     with pytest.raises(FaroutError, match="nests over"):
         read('{"a":' * 5000 + "1" + "}" * 5000, "a.jsonl")
+
+
+def test_times_durations_and_errors_in_a_sheet(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B2", ["start", "worked", "rate"])
+        for line, hours in enumerate([39.5, 8, 41, 400], 2):
+            sheet.write(
+                line, 1, (9 * 60 + 17 + line) / 1440, book.add_format({"num_format": "hh:mm"})
+            )
+            sheet.write(line, 2, hours / 24, book.add_format({"num_format": "[h]:mm"}))
+            sheet.write_formula(line, 3, "=1/A1", None, "#DIV/0!" if line == 2 else line / 2)
+    table = load_table(path)
+    assert table.cells().row(0) == ("09:19:00", "39:30:00", "#DIV/0!")
+    assert table.series("worked").to_list() == [hours * 3600 for hours in (39.5, 8, 41, 400)]
+    assert table.words("rate").to_list() == ["#DIV/0!", None, None, None]
+
+
+@pytest.mark.parametrize("last", ["2", "NaN"])
+def test_a_list_is_written_as_json(read, last):
+    table = read(f'{{"t": ["a", null], "v": 1}}\n{{"t": [], "v": {last}}}\n', "a.jsonl")
+    assert csv_text(table.cells()[:, :1]) == 't\n"[""a"", null]"\n[]\n'
 
 
 def test_sheets(tmp_path):

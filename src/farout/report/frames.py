@@ -25,6 +25,12 @@ class Library:
             return cls("pandas", data.index)
         return cls("pyarrow") if type(data).__module__.startswith("pyarrow") else cls()
 
+    @property
+    def index_name(self) -> str | None:
+        """The name of a pandas index, if it has one."""
+        names = [] if self.index is None else self.index.names
+        return ", ".join(str(name) for name in names if name is not None) or None
+
     def convert(self, frame: pl.DataFrame, rows: Ints | None = None) -> Any:
         """The frame in this library. Given the `rows` that it holds, pandas keeps their labels."""
         if self.name != "pandas":

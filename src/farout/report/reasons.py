@@ -16,7 +16,7 @@ from farout.methods.evidence import (
     Share,
 )
 from farout.report.values import alternatives, brief, is_plain, listed, percentage, tell_apart
-from farout.table.display import BLANK, describe_cell, describe_value
+from farout.table.display import BLANK, describe_cell, describe_value, in_other_currency
 from farout.table.features import UNSEEN, Feature, Part
 from farout.table.matrix import Matrix
 from farout.table.rhythm import DAY_NAMES
@@ -132,8 +132,10 @@ class Wording:
             return own
         if feature.part == "hour":
             return f"at {own}"
-        if table is None or (feature.part == "value" and not _is_unseen(item)):
+        if table is None:
             return f"on {own}" if feature.part == "weekday" else own
+        if feature.part == "value" and not _is_unseen(item):
+            return in_other_currency(table, feature.column, row, feature) or own
         if feature.part == "weekday":
             cell = table.series(feature.column)[row]
             return f"on a {DAY_NAMES[cell.weekday()]}" if isinstance(cell, date) else BLANK

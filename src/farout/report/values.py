@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from farout.runtime.arrays import Floats
+from farout.table import durations
 from farout.table.display import BLANK, describe_value
 from farout.table.features import Feature
 
 _MOST_LABELS = 3
 _MOST_DIGITS = 17
+_SMALLEST_GROUPED = 10_000  # Four digits may be a year.
 
 
 def is_plain(feature: Feature) -> bool:
@@ -23,7 +25,9 @@ def brief(value: float) -> str:
     if -1e3 < value < 1e3:
         return f"{value:.4g}" if 1e-6 < value * 1e4 % 1 < 0.999999 else f"{value + 0.0:.7g}"
     if -1e15 < value < 1e15:
-        return f"{value:.0f}" if 1e-4 < value * 100 % 1 < 0.9999 else f"{round(value, 2):.15g}"
+        mark = "," if abs(value) >= _SMALLEST_GROUPED else ""
+        is_computed = 1e-4 < value * 100 % 1 < 0.9999
+        return f"{value:{mark}.0f}" if is_computed else f"{round(value, 2):{mark}.15g}"
     return BLANK if value != value else f"{value:.4g}"
 
 
@@ -69,7 +73,7 @@ def percentage(fraction: float) -> str:
 def _spelt(feature: Feature, stored: float) -> str:
     is_amount = feature.part == "value" and not feature.is_category and feature.unit == 1
     if is_amount and math.isfinite(stored) and stored != feature.stand_in:
-        short = float(brief(stored))
+        short = float(brief(stored).replace(",", ""))
         is_price = feature.prefix and 1 <= abs(stored) < 1e3 and short != stored
         stored = round(stored, 2) if is_price else short
     return describe_value(feature, stored)
@@ -77,14 +81,19 @@ def _spelt(feature: Feature, stored: float) -> str:
 
 def _in_digits(feature: Feature, stored: float, digits: int) -> str:
     value = stored / feature.unit
-    if not math.isfinite(value) or value == feature.stand_in:
+    if (
+        not math.isfinite(value)
+        or value == feature.stand_in
+        or feature.suffix in durations.SUFFIXES
+    ):
         return describe_value(feature, stored)
     if feature.part != "value":
         return _to_the_second(feature, value, fractions=digits > 5)
     value *= 100 if feature.suffix.endswith("%") else 1
     whole = len(f"{abs(value):.0f}") if abs(value) < 1e15 else 0
     text = f"{abs(value):,.{max(digits, whole)}g}"
-    text = text.translate({ord(","): feature.thousands, ord("."): feature.decimal})
+    mark = "," if is_plain(feature) and abs(value) >= _SMALLEST_GROUPED else feature.thousands
+    text = text.translate({ord(","): mark, ord("."): feature.decimal})
     return f"{'-' if value < 0 else ''}{feature.prefix}{text}{feature.suffix}"
 
 

@@ -1,7 +1,8 @@
 """A table's cells before they have types, and the way back to where they came from."""
 
+import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -24,6 +25,7 @@ class Cells:
     find_lines: Callable[[], Ints | None] | None = None
     read_text: Callable[[], pl.DataFrame] | None = None  # Set if `frame` has parsed some text.
     parts: Sequence[tuple[str, int]] = ()  # For several files: each name and its first row.
+    continental_parts: Collection[str] = ()  # Which of several files have semicolons.
     id_column: str | None = None  # Set if the format itself has identifiers.
     first_row: int = 0  # In a batch, how many rows came before.
 
@@ -83,12 +85,17 @@ def unique_names(header: Sequence[str]) -> list[str]:
     return names
 
 
+def as_json(cell: object) -> str:
+    return json.dumps(cell, ensure_ascii=False, default=str)
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     """Cells of any type as text."""
     if cells.dtype == pl.String:
         return cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
-        text = [None if cell is None else str(cell) for cell in cells.to_list()]
+        spell = as_json if cells.dtype.is_nested() else str
+        text = [None if cell is None else spell(cell) for cell in cells.to_list()]
         return pl.Series(cells.name, text, pl.String)
     return cells.cast(pl.String)
 

@@ -6,12 +6,13 @@ from datetime import timedelta
 import polars as pl
 
 from farout.runtime.errors import FaroutError
-from farout.table import categories, dates, kinds, numbers
+from farout.table import categories, conventions, dates, durations, kinds, numbers
 from farout.table.cells import as_text, spread_sample
 from farout.table.habits import SAMPLE, Habits
-from farout.table.model import Column, Kind
+from farout.table.model import Column, Kind, Spelling
 
 _LARGEST_EXACT = 2**53
+_ORDERS = {True: "day first", False: "month first"}
 _MOST_CODED_AT_ONCE = 200_000
 
 
@@ -135,6 +136,12 @@ def _from_text(cells: pl.Series, habits: Habits, kind: Kind | None, like: Column
         common = [pair for pair in shapes.most_common(20) if pair[0] in with_digits]
         dated = sum(count for shape, count in common if dates.looks_like_date(shape))
         numeric = sum(count for shape, count in common if numbers.looks_like_number(shape))
+        if kind != "datetime" and any(":" in shape for shape, _ in common):
+            expected = kind == "number" or kinds.named_as_duration(cells.name)
+            if suffix := durations.duration_suffix(sample, expected):
+                values = durations.parse_durations(text)
+                column = Column(cells.name, "number", remark="a duration", suffix=suffix)
+                return Reading(column, values, _strays(text, values))
         if kind is None and numeric and kinds.are_addresses(sample):
             return _as_words(cells, sample)
         if kind is None and numeric and kinds.has_leading_zeros(text, sample):
@@ -157,50 +164,92 @@ def _as_numbers(
         whole = cells.cast(pl.Int64, strict=False)
         if whole.null_count() == cells.null_count():
             return _named(whole, "number")
-    decimal, guessed = habits.decimal(cells, sample, like)
+    choices = conventions.decimal_marks(cells, sample, habits, like)
+    decimal = conventions.commonest(choices)
     spelling = numbers.learn_spelling(sample, decimal)
     if like and spelling.suffix.strip().isalpha() and not numbers.currencies([spelling.suffix]):
         # One new row's "5 lb" is a stray among kilograms, and its "5 approx" among plain numbers.
         is_habit = not like.suffix and len(sample) >= 20
         spelling = spelling if is_habit else replace(spelling, suffix=like.suffix)
-    values = numbers.parse_numbers(cells, spelling)
-    if not any(decimal in cell for cell in sample) and not spelling.suffix.endswith("%"):
+
+    def parse(some: pl.Series, mark: str) -> pl.Series:
+        other = replace(spelling, decimal=mark, thousands=numbers.OTHER_MARK[mark])
+        return numbers.parse_numbers(some, spelling if mark == decimal else other)
+
+    values, assumed = conventions.parse_by(choices, cells, parse), []
+    for choice in [choice for choice in choices if choice.guessed][:1]:
+        example = next(cell for cell in choice.sample if "." in cell or "," in cell)
+        value = f"{parse(pl.Series([example]), choice.rule).item() or 0:.15g}"
+        assumed.append(
+            f"{example} in {cells.name}{choice.where} is {value} (if not, set --decimal)"
+        )
+    if spelling.suffix.endswith("%"):
+        given, values = values, numbers.with_bare_percentages(cells, values)
+        for example in cells.filter(given != values).head(1):
+            assumed.append(f"{example} in {cells.name} is {example}%")
+    elif not any(choice.rule in cell for choice in choices for cell in choice.sample):
         whole = values.cast(pl.Int64, strict=False)
         if (whole.eq_missing(values)).all() and not (values.abs() > _LARGEST_EXACT).any():
             values = whole
     unit = spelling.prefix.strip() or spelling.suffix.strip()
     remarks = [f"in {unit}"] if unit else []
     remarks += ["decimal comma"] * (decimal == ",")
-    assumed = ""
-    if guessed:
-        example = next(cell for cell in sample if "." in cell or "," in cell)
-        value = numbers.parse_numbers(pl.Series([example]), spelling).item()
-        assumed = f"{example} in {cells.name} is {value or 0:.15g} (if not, set --decimal)"
-    elif len(signs := numbers.currencies(sample)) > 1:
-        assumed = f"{cells.name} mixes {' and '.join(signs)}, which are not converted"
+    assumed += _mixed_currencies(cells, sample, spelling, like)
     column = Column(cells.name, "number", remark=", ".join(remarks), **asdict(spelling))
-    return Reading(column, values, _strays(cells, values), assumed)
+    return Reading(column, values, _strays(cells, values), ", ".join(assumed))
+
+
+def _mixed_currencies(
+    cells: pl.Series, sample: list[str], spelling: Spelling, like: Column | None
+) -> list[str]:
+    signs = numbers.currencies([spelling.prefix, spelling.suffix])
+    signs += numbers.other_currencies(cells, spelling) if signs else numbers.currencies(sample)
+    fitted = numbers.currencies([like.prefix, like.suffix]) if like else []
+    if len(signs := sorted(set(signs))) > 1:
+        return [f"{cells.name} mixes {' and '.join(signs)}, which are not converted"]
+    if signs and fitted and signs != fitted:
+        return [
+            f"{signs[0]} in {cells.name} equals the fitted table's {fitted[0]} (none is converted)"
+        ]
+    return []
 
 
 def _as_dates(cells: pl.Series, sample: list[str], habits: Habits, like: Column | None) -> Reading:
-    day_first, guessed = habits.day_first(cells, sample, like)
+    choices = conventions.date_orders(cells, sample, habits, like)
+    day_first = conventions.commonest(choices)
     offset = like.utc_offset if like and like.utc_offset is not None else dates.usual_offset(sample)
-    values = dates.parse_dates(cells, day_first is not False, offset or 0).alias(cells.name)
-    remarks = [] if day_first is None else ["day first" if day_first else "month first"]
-    assumed = ""
-    if guessed:
-        other = "--month-first" if day_first else "--day-first"
-        assumed = f"{cells.name} has the {remarks[0]} (if not, set {other})"
+    values = conventions.parse_by(
+        choices, cells, lambda some, order: dates.parse_dates(some, order is not False, offset or 0)
+    ).alias(cells.name)
+    remarks = [] if day_first is None else [_ORDERS[day_first]]
+    assumed = []
+    if guess := next((choice for choice in choices if choice.guessed), None):
+        order, other = _ORDERS[bool(guess.rule)], _ORDERS[not guess.rule].replace(" ", "-")
+        assumed.append(f"{cells.name}{guess.where} has the {order} (if not, set --{other})")
     elif day_first and dates.may_start_with_year(sample):
-        assumed = f"{cells.name} ends with the year (if not, write its years in full)"
+        assumed.append(f"{cells.name} ends with the year (if not, write its years in full)")
+    past_years = like.past_years if like else kinds.named_as_birth(cells.name)
+    if years := dates.short_years(sample):
+        past_years = past_years or (like is None and dates.reach_back(years))
+        values = dates.in_the_past(values, cells) if past_years else values
+        first, last = values.dt.year().min(), values.dt.year().max()
+        if dates.century_in_doubt(years) and first:
+            assumed.append(
+                f"{cells.name} runs from {first!s} to {last!s} (if not, write its years in full)"
+            )
     if offset is not None:
         remarks.append(
             f"at UTC{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}"
         )
     column = Column(
-        cells.name, "datetime", remark=", ".join(remarks), day_first=day_first, utc_offset=offset
+        cells.name,
+        "datetime",
+        remark=", ".join(remarks),
+        day_first=day_first,
+        utc_offset=offset,
+        past_years=past_years,
     )
-    return Reading(column, dates.narrowest(values), _strays(cells, values), assumed)
+    return Reading(column, dates.narrowest(values), _strays(cells, values), ", ".join(assumed))
 
 
 def _strays(cells: pl.Series, values: pl.Series) -> pl.Series | None:

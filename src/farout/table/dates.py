@@ -11,6 +11,7 @@ import polars as pl
 from farout.table.cells import spread_sample
 
 MOMENT = pl.Datetime("us")
+ORDERED = "^ *[0-9]{1,2}[-/.][0-9]{1,2}[-/.]"  # A date whose day may come first or second.
 
 _MOST_FORMATS = 40
 _ONES = str.maketrans("023456789", "1" * 9)
@@ -19,6 +20,7 @@ _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _FIELD = re.compile(r"([0-9]+|[A-Za-z]+)")
 _ORDER = re.compile(r"\s*([0-9]{1,2})([-/.])([0-9]{1,2})\2(?:[0-9]{4}|[0-9]{2})(?![0-9.])")
 _SHORT_DATE = re.compile(r"([0-9]{2})[-/.][0-9]{2}[-/.]([0-9]{2})(?![0-9])")
+_SHORT_YEAR = re.compile(r"^\s*(?:[0-9]{1,2}|[A-Za-z]+)[-/. ]\w{1,9}[-/., ]+([0-9]{2})(?:\s|$)")
 _OFFSET = re.compile(r":[0-9.,]+ ?(?:Z|UTC|GMT|([-+])([0-9]{2}):?([0-9]{2})?)$")
 _CLOCK = re.compile(
     r"(?<![0-9])[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?( ?[AaPp][Mm])?"
@@ -144,6 +146,30 @@ def likelier_order(cells: pl.Series) -> bool | None:
         days = parse_dates(distinct, day_first, 0).cast(pl.Date).to_physical().unique().sort()
         gaps.append(days.drop_nulls().diff().fill_null(0).to_numpy().max(initial=0))
     return None if max(gaps) <= 2 * min(gaps) else bool(gaps[0] < gaps[1])
+
+
+def short_years(sample: Iterable[str]) -> list[int]:
+    """The years that are written with two digits."""
+    return [int(found[1]) for found in map(_SHORT_YEAR.match, sample) if found]
+
+
+def reach_back(years: Sequence[int]) -> bool:
+    """Whether two-digit years are history: many are 69 to 99, or none is at all near."""
+    return (
+        10 * sum(year >= 69 for year in years) >= len(years)
+        or min(years) > date.today().year % 100 + 15
+    )
+
+
+def century_in_doubt(years: Sequence[int]) -> bool:
+    """Whether a two-digit year is neither recent nor near at hand."""
+    return any(date.today().year % 100 + 5 < year < 69 for year in years)
+
+
+def in_the_past(values: pl.Series, cells: pl.Series) -> pl.Series:
+    """A century earlier, where a year of two digits gave a year that is yet to come."""
+    is_late = (values.dt.year() > date.today().year) & cells.str.contains(_SHORT_YEAR.pattern)
+    return values.dt.offset_by("-100y").zip_with(is_late.fill_null(False), values)
 
 
 def usual_offset(sample: Iterable[str]) -> int | None:

@@ -16,9 +16,10 @@ from farout.table.cells import Cells, spread_sample
 from farout.table.grid import Grid, data_cells
 from farout.table.irregular import read_irregular
 from farout.table.layout import Layout, check_lines, find_layout, opening_lines, sniff
-from farout.table.numbers import decimal_votes
+from farout.table.model import ReadOptions
+from farout.table.numbers import decimal_votes, points_as_thousands
 from farout.table.records import Content, read_records, scan_records
-from farout.table.separators import ALIGNED, aligned_to_tabs
+from farout.table.separators import ALIGNED, ONE_COLUMN, aligned_to_tabs, are_pairs
 
 _SMALLEST_PARSED_EARLY = 1 << 20
 _PLACES_SAMPLED = 100
@@ -27,13 +28,13 @@ _PLAIN = re.compile(r"(?:-?(?:[1-9][0-9]{0,14}|0)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+
 
 
 def read_delimited(
-    content: Content, path: Path | None, source: str, known: Collection[str]
+    content: Content, path: Path | None, source: str, options: ReadOptions, known: Collection[str]
 ) -> Cells:
     """The cells of a text file. `path` holds the same bytes as `content`, if any file does."""
     if b"\0\0" not in (opening := content[:4096]) and 4 * opening.count(0) <= len(opening):
         with suppress(UnicodeDecodeError):  # UTF-8 is read where it lies, with no copy.
-            return _read_utf8(content, path, source, known)
-    return _read_utf8(as_utf8(content, source), None, source, known)
+            return _read_utf8(content, path, source, options, known)
+    return _read_utf8(as_utf8(content, source), None, source, options, known)
 
 
 def as_utf8(content: Content, source: str) -> bytes:
@@ -47,18 +48,37 @@ def as_utf8(content: Content, source: str) -> bytes:
     return str(text).encode()
 
 
-def _read_utf8(content: Content, path: Path | None, source: str, known: Collection[str]) -> Cells:
+def _read_utf8(
+    content: Content, path: Path | None, source: str, options: ReadOptions, known: Collection[str]
+) -> Cells:
     if re.search(b"\r[^\n]", content[:65536]):
         content, path = re.sub(b"\r+\n?", b"\n", content), None
     check_lines(content, source)
-    separator = sniff(opening_lines(content), source)
+    separator = sniff(opening_lines(content), source, options.decimal)
     if separator == ALIGNED:
         content, path, separator = aligned_to_tabs(str(content, "utf-8-sig")), None, "\t"
-    layout = find_layout(content, separator, source, known)
+    layout = find_layout(content, separator, source, known, options.header)
     grid = read_grid(content, path, source, layout)
     cells = data_cells(grid, source, layout.header, layout.lines_above, layout.header_rows)
     cells.continental = separator == ";"
+    if separator in (ONE_COLUMN, ",") and cells.frame.width <= 2 and not options.decimal:
+        cells.notes += _doubts_about_commas(cells)
     return cells
+
+
+def _doubts_about_commas(cells: Cells) -> list[str]:
+    """Two columns of whole numbers look the same as one with decimal commas."""
+    if cells.frame.width == 2 and cells.header:
+        return []
+    lines = [",".join(map(str, row)) for row in cells.frame.head(_PLACES_SAMPLED).rows()]
+    if not are_pairs(lines) or not decimal_votes(lines)[","]:
+        return []
+    if cells.frame.width == 1:
+        return [f"{lines[0]} is taken as one number (if it is two, set --decimal=.)."]
+    padded = [line for line in lines if re.search(",0[0-9]", line)]
+    return [
+        f"{line} is taken as two numbers (if it is one, set --decimal=,)." for line in padded[:1]
+    ]
 
 
 def read_grid(content: Content, path: Path | None, source: str, layout: Layout) -> Grid:
@@ -148,7 +168,9 @@ def _plain_types(content: Content, layout: Layout) -> list[pl.DataType]:
         elif all(map(_WHOLE.fullmatch, cells)):
             types.append(pl.Int64())
         else:
-            is_decimal = layout.separator == "," or decimal_votes(cells)["."]
+            is_decimal = decimal_votes(cells)["."] or (
+                layout.separator == "," and points_as_thousands(cells) is False
+            )
             types.append(pl.Float64() if is_decimal else pl.String())
     return types
 

@@ -3,6 +3,7 @@
 import math
 from datetime import date, datetime, time, timedelta
 
+from farout.table import durations
 from farout.table.features import Feature
 from farout.table.model import Spelling, Table
 from farout.table.numbers import currencies
@@ -47,13 +48,26 @@ def describe_cell(table: Table, name: str, row: int) -> str:
         return _format_moment(value)
     if isinstance(value, bool):
         return str(value).lower()
-    return format_number(float(value), column) if column.kind == "number" else str(value)
+    if column.kind != "number":
+        return str(value)
+    return in_other_currency(table, name, row, column) or format_number(float(value), column)
+
+
+def in_other_currency(table: Table, name: str, row: int, spelling: Spelling) -> str:
+    """A cell as it was written, if `spelling` would give it the wrong currency sign."""
+    usual = currencies([spelling.prefix, spelling.suffix])
+    if not usual or table.origin is None or name not in table.origin.frame:
+        return ""
+    cell = str(table.origin.frame[name][int(row)]).strip()
+    return "" if currencies([cell]) in ([], usual) else cell
 
 
 def format_number(value: float, spelling: Spelling) -> str:
     """A number as a column or feature spells it, with its currency sign, unit or percent sign."""
     if math.isnan(value):
         return BLANK
+    if spelling.suffix in durations.SUFFIXES and math.isfinite(value):
+        return durations.format_duration(value, spelling.suffix)
     size = abs(value) * (100 if spelling.suffix.endswith("%") else 1)
     if size >= 1e15 or 0 < size < 1e-4:
         digits = f"{size:.4g}"

@@ -10,10 +10,11 @@ import polars as pl
 
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.errors import FaroutError
-from farout.table.cells import Cells
+from farout.table.cells import Cells, as_json
 from farout.table.delimited import read_delimited
 from farout.table.limits import check_columns
 from farout.table.memory import cells_of_array, cells_of_frame, cells_of_records
+from farout.table.model import ReadOptions
 from farout.table.records import Content
 from farout.table.sources import unpack
 
@@ -25,7 +26,7 @@ _DEEPEST_JSON = 64
 
 
 def read_file(
-    content: Content, path: Path | None, source: str, sheet: str | None, known: Collection[str]
+    content: Content, path: Path | None, source: str, options: ReadOptions, known: Collection[str]
 ) -> Cells | Floats:
     """The cells of one file, or its numbers if it is an array."""
     suffix = path.suffix.lower() if path else ""
@@ -36,7 +37,7 @@ def read_file(
     if opening.startswith(_WORKBOOK):
         from farout.table.excel import read_workbook
 
-        return read_workbook(content[:], source, sheet, known)
+        return read_workbook(content[:], source, options, known)
     if not opening:
         raise FaroutError(f"{source} is empty. Give a file with a table in it.")
     if opening.startswith(b"\x93NUMPY"):
@@ -57,7 +58,7 @@ def read_file(
         raise FaroutError(f"{source} is not a table in a known format. Save it as CSV in UTF-8.")
     if suffix in _BINARY_SUFFIXES and b"\n" not in opening:
         raise FaroutError(f"{source} is not a whole {suffix} file. Fetch or save it again.")
-    return read_delimited(content, path and path.resolve(), source, known)
+    return read_delimited(content, path and path.resolve(), source, options, known)
 
 
 def read_with(read: Callable[[], pl.DataFrame], format_name: str, source: str) -> Cells:
@@ -155,7 +156,7 @@ def _flattened(record: dict[str, object], prefix: str = "") -> list[tuple[str, o
         pairs += (
             _flattened(value, f"{name}.")
             if isinstance(value, dict)
-            else [(name, str(value) if isinstance(value, list) else value)]
+            else [(name, as_json(value) if isinstance(value, list) else value)]
         )
     return pairs
 

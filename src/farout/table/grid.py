@@ -9,8 +9,9 @@ import polars as pl
 from farout.runtime.arrays import Bools, Ints
 from farout.runtime.errors import FaroutError
 from farout.table.cells import Cells, unique_names
-from farout.table.footer import DEEPEST_FOOTER, footer_rows
+from farout.table.footer import DEEPEST_FOOTER, TOTALS, footer_rows
 from farout.table.header import Row, filled, is_comment, is_value
+from farout.table.subtotals import inner_totals
 from farout.table.wording import counted, some_of
 
 _EMPTY, _COMMENT = "empty row", "comment"
@@ -29,6 +30,8 @@ class Grid:
 def data_cells(grid: Grid, source: str, header: Row | None, above: int, header_rows: int) -> Cells:
     """The data rows of a grid. `above` counts the lines that came before the table."""
     skipped = other_rows(grid, header, at_end=True)
+    if inner := inner_totals(grid.frame, _is_data(grid, skipped)):
+        skipped[TOTALS] = sorted([*inner, *skipped.get(TOTALS, [])])
     cells = cells_without(skipped, grid, source, header)
     if cells.frame.is_empty():
         raise no_rows(source)

@@ -17,6 +17,7 @@ Row = Sequence[str]
 _DEEPEST_TITLE = 40  # Rows after the first full one in which a better header may yet come.
 _YEAR = re.compile("(19|20)[0-9]{2}")
 _COMMENT = re.compile(r"\s*(#+(\s|$)|##)")
+_SENTENCE = re.compile(r"[^,]+(?:(?:, |(?<=[0-9]),(?=[0-9]{3} ))[^,]+)+")
 _RULE = re.compile(r"[-=_+|:\s]*[-=_]{3}[-=_+|:\s]*|```\w*")
 
 
@@ -57,6 +58,15 @@ def is_comment(row: Row, width: int) -> bool:
     if row and row[0].lstrip().startswith("#"):
         return len(row) != width or bool(_COMMENT.match(row[0])) or filled(row) == 1 < width
     return bool(row) and bool(_RULE.fullmatch("".join(row)))
+
+
+def is_prose(line: str, is_set_off: bool) -> bool:
+    """Whether a line's commas are those of a sentence, and not between cells."""
+    opening = line.partition(",")[0]
+    is_wordy = len(opening.split()) > 2 or ": " in opening or is_set_off
+    if not is_wordy or not _SENTENCE.fullmatch(line):
+        return False
+    return not is_value(opening) and sum(map(is_value, line.split(", "))) <= 1
 
 
 def comment_lines(starts: Sequence[str]) -> list[bool]:
@@ -133,8 +143,11 @@ class _Body:
             if all(map(is_special, cells.values())) and not any(map(is_special, below)):
                 return len(row) > 1 and (len(cells) > 1 or len(self.rows) > 5)
         steps = _steps(list(cells.values()))
-        is_even = bool(steps) and 0 < min(steps) <= max(steps) <= 1.2 * min(steps)
-        if not is_even or any(steps == _steps([other[j] for j in cells]) for other in self.rows):
+        if not steps or any(steps == _steps([other[j] for j in cells]) for other in self.rows):
+            return False
+        if all(map(_YEAR.fullmatch, cells.values())) and _are_years_in_order(steps, below):
+            return True
+        if not 0 < min(steps) <= max(steps) <= 1.2 * min(steps):
             return False
         counts_from_zero = list(cells.values()) == [str(n) for n in range(len(cells))]
         if counts_from_zero and all("." in cell for cell in below if cell):
@@ -149,18 +162,30 @@ def _steps(cells: Sequence[str]) -> list[float]:
         return []
 
 
-def find_header(rows: Sequence[Row], known: Collection[str] = ()) -> Header:
+def _are_years_in_order(steps: Sequence[float], below: Sequence[str]) -> bool:
+    """Whether years run on too neatly to be data, though some of the data looks like years."""
+    in_order = min(steps) * max(steps) > 0 and max(map(abs, steps)) <= 10
+    are_rare = 2 * sum(bool(_YEAR.fullmatch(cell)) for cell in below) < len(below)
+    return in_order and (len(steps) > 1) + are_rare + (set(map(abs, steps)) == {1}) >= 2
+
+
+def find_header(
+    rows: Sequence[Row], known: Collection[str] = (), has_header: bool | None = None
+) -> Header:
     """Find the table in rows of which some are filled. `known` are names that it may have."""
     body = _Body(rows)
     keys = set(map(name_key, known))
     named = (i for i, row in enumerate(rows) if keys and _has_names(row, keys))
     main = next(named, None)
+    if has_header is False:
+        main = _look_above(rows, _first_full_row(rows, body), body, data_only=True)[0]
+        return Header(None, body.width, main, main)
     if main is None:
         main = _first_full_row(rows, body)
         is_lone_new_row = len(known) == len(rows[main]) and sum(map(bool, map(filled, rows))) == 1
         if is_lone_new_row or not body.is_header(rows[main]):
             main, is_header = _look_above(rows, main, body)
-            if not is_header:
+            if not is_header and not has_header:
                 return Header(None, body.width, main, main)
     first, last = main, main
     while last + 2 < len(rows) and last - main < 2 and _is_subheader(rows[last + 1], body):
@@ -187,6 +212,8 @@ def _has_names(row: Row, keys: set[str]) -> bool:
 def _first_full_row(rows: Sequence[Row], body: _Body) -> int:
     full = [i for i, row in enumerate(rows) if body.could_start(row)]
     full = full or [i for i, row in enumerate(rows) if filled(row)]
+    if body.used == 1:
+        return _below_titles(rows, full, body)
     first = full[0]
     for seen, later in enumerate(full[1:_DEEPEST_TITLE], 1):
         row = rows[later]
@@ -194,7 +221,7 @@ def _first_full_row(rows: Sequence[Row], body: _Body) -> int:
             continue
         before = [rows[i] for i in full[:seen]]
         fuller = all(filled(row) > filled(other) or extent(other) > body.width for other in before)
-        set_apart = not filled(rows[later - 1]) and filled(row) >= body.used > 1
+        set_apart = not filled(rows[later - 1]) and filled(row) >= body.used
         kinds = [body.words_and_values(other) for other in before]
         after_settings = all(words for words, _ in kinds) and any(values for _, values in kinds)
         if (fuller or set_apart or (after_settings and filled(row) >= body.used)) and list(
@@ -204,7 +231,23 @@ def _first_full_row(rows: Sequence[Row], body: _Body) -> int:
     return first
 
 
-def _look_above(rows: Sequence[Row], first: int, body: _Body) -> tuple[int, bool]:
+def _below_titles(rows: Sequence[Row], full: Sequence[int], body: _Body) -> int:
+    """Above one column, a title is as full as the header. It is set apart, or has more words."""
+    first = full[0]
+    for later in full[1 : min(_DEEPEST_TITLE, len(full) - 2)]:
+        title, row = " ".join(rows[first]), rows[later]
+        if is_value(title) or body.repeats(rows[first]) or body.words_and_values(row)[1]:
+            break
+        is_name = body.is_all_names(row) and not "".join(row).strip().startswith(("(", "["))
+        is_set_apart = later > first + 1 and (is_name or not (body.numeric or body.repeats(row)))
+        if is_set_apart or (is_name and len(title.split()) > len(" ".join(row).split())):
+            first = later
+    return first
+
+
+def _look_above(
+    rows: Sequence[Row], first: int, body: _Body, data_only: bool = False
+) -> tuple[int, bool]:
     """Above the first full data row there may be sparse ones, or a sparse or commented header."""
     for above in range(first - 1, -1, -1):
         row = rows[above]
@@ -217,7 +260,7 @@ def _look_above(rows: Sequence[Row], first: int, body: _Body) -> tuple[int, bool
             first = above
         else:
             is_wide = len(row) == body.width and (filled(row) > 1 or body.width == 1)
-            if is_wide and words and not values:
+            if is_wide and words and not values and not data_only:
                 return above, True
             break
     return first, False

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from farout.runtime.errors import FaroutError
+from farout.table.footer import DEEPEST_FOOTER
 from farout.table.grid import Grid
-from farout.table.header import extent, filled, is_comment
+from farout.table.header import extent, filled, is_comment, is_prose
 from farout.table.layout import Layout
 from farout.table.records import Content, read_records, split_lines
 
@@ -25,6 +26,9 @@ def read_irregular(content: Content, source: str, layout: Layout) -> Grid:
 
     def rows() -> Iterator[list[str]]:
         for line, cells in _closed_records(text, source, layout):
+            index = line - layout.first_line - 1
+            if len(cells) != width and _is_sentence_at_foot(text, index, layout):
+                cells = [text[index].strip()]
             if len(cells) != width:
                 is_cut = line == layout.first_line + len(text) and not text[-1].endswith("\n")
                 if is_comment(cells, width):
@@ -49,6 +53,13 @@ def read_irregular(content: Content, source: str, layout: Layout) -> Grid:
     frame = pl.concat(frames).select(pl.all().replace("", None))
     starts = np.array(lines, int)
     return Grid(frame, lambda: starts, np.array(short, int))
+
+
+def _is_sentence_at_foot(text: list[str], index: int, layout: Layout) -> bool:
+    if index < max(len(text) - DEEPEST_FOOTER, 1) or layout.separator != ",":
+        return False
+    is_set_off = not text[index - 1].strip(", \r\n")
+    return is_prose(text[index].strip(), is_set_off) and ", " not in text[0].partition('"')[0]
 
 
 def _closed_records(

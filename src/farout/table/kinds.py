@@ -19,6 +19,7 @@ _NUMBER_WORDS = {"no", "nr", "num", "number", "nummer", "ref", "reference", "acc
 _DATE_WORDS = {"date", "datetime", "datum", "dob"}
 _EVENT_WORDS = {"day", "created", "updated", "modified", "submitted", "posted"}
 _TIME_WORDS = {"time", "timestamp", "epoch", "ts", "at", "created", "updated"}
+_DURATION_WORDS = {"duration", "length", "elapsed", "lap", "pace", "runtime"}
 _MEASURE_WORDS = {
     *("amount", "total", "price", "cost", "revenue", "sales", "value", "balance", "cap", "gdp"),
     *("size", "bytes", "count", "population", "volume", "hz", "frequency", "ns", "duration"),
@@ -31,8 +32,23 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#", name)]
 
 
+def _last_word(name: str) -> str:
+    """The word that says what a column holds, unless it is counted, as in lines_of_code."""
+    words = _words(name)
+    is_counted = "per" in words[1:-1] or words[1:][-2:-1] == ["of"]
+    return words[-1] if words and not is_counted else ""
+
+
 def named_as_id(name: str) -> bool:
-    return bool({*_words(name)[-1:]} & {"#", *_CODE_WORDS, *_NUMBER_WORDS})
+    return _last_word(name) in {"#", *_CODE_WORDS, *_NUMBER_WORDS}
+
+
+def named_as_duration(name: str) -> bool:
+    return bool(_DURATION_WORDS.intersection(_words(name)))
+
+
+def named_as_birth(name: str) -> bool:
+    return any(word in ("dob", "born") or "birth" in word for word in _words(name))
 
 
 def named_as_date(values: pl.Series) -> bool:
@@ -71,7 +87,9 @@ def why_a_code(values: pl.Series) -> str:
     reason = ""
     words, width = _words(values.name), len(str(int(high)))
     one_width = len(str(int(low))) == width
-    if {*words[-1:]} & _CODE_WORDS or (named_as_id(values.name) and one_width and width >= 4):
+    if _last_word(values.name) in _CODE_WORDS or (
+        named_as_id(values.name) and one_width and width >= 4
+    ):
         reason = "a code, by its name"
     elif one_width and width >= 10 and not _MEASURE_WORDS.intersection(words):
         reason = "a long code"

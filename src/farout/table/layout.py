@@ -60,22 +60,28 @@ def check_lines(content: Content, source: str) -> None:
         start = end + 1
 
 
-def sniff(lines: list[str], source: str) -> str:
+def sniff(lines: list[str], source: str, decimal: str | None = None) -> str:
     """The separator of a file that starts with these lines."""
     if not any(line.strip(',;|"\t\r\n ') for line in lines):
         raise FaroutError(f"{source} is empty. Give a file with a table in it.")
     check_columns(max(lines[-1].count(mark) for mark in ",;\t|") // 2, source)
-    return find_separator(lines)
+    return find_separator(lines, decimal)
 
 
-def find_layout(content: Content, separator: str, source: str, known: Collection[str]) -> Layout:
+def find_layout(
+    content: Content,
+    separator: str,
+    source: str,
+    known: Collection[str],
+    has_header: bool | None = None,
+) -> Layout:
     """Find the header and the first data line. `known` are names that the columns may have."""
     lines = opening_lines(content)
     starts, rows = zip(*read_records(lines, separator), strict=True)
     if not any(map(filled, rows)):
         raise FaroutError(f"{source} is empty. Give a file with a table in it.")
     check_columns(max(map(len, rows)), source)
-    header = find_header(rows, known)
+    header = find_header(rows, known, has_header)
     data_row = header.data_row
     first_line = starts[data_row] if data_row < len(starts) else len(lines)
     start = len("".join(lines[:first_line]).encode()) + 3 * (content[:3] == codecs.BOM_UTF8)

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Collection
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,13 @@ from farout.table.formats import read_file
 from farout.table.matching import align_names
 from farout.table.memory import cells_in_memory, table_from_array
 from farout.table.model import Column, ReadOptions, Table
-from farout.table.sources import STANDARD_INPUT, find_files, read_bytes, read_stream
+from farout.table.sources import (
+    STANDARD_INPUT,
+    find_files,
+    is_named_as_table,
+    read_bytes,
+    read_stream,
+)
 from farout.table.typed import type_cells
 from farout.table.wording import counted, some_of
 
@@ -29,19 +35,22 @@ def load_table(
 ) -> Table:
     """Read a path, frame or array. With `like`, match those columns and read them the same way.
 
-    A path is a local file, a folder, a glob pattern, or "-" for standard input.
+    A path is a local file, a folder, a glob pattern, or "-" for standard input. A list of
+    files is one table.
     """
     options = options or _NO_OPTIONS
     source, paths = "the data", []
-    if isinstance(data, str | os.PathLike | io.IOBase):
+    is_several = _is_list_of_files(data)
+    if is_several or isinstance(data, str | os.PathLike | io.IOBase):
         known = [column.name for column in like or () if not column.unnamed]
         if isinstance(data, io.IOBase):
-            found = read_file(read_stream(data), None, source, options.sheet, known)  # type: ignore[arg-type]
+            found = read_file(read_stream(data), None, source, options, known)  # type: ignore[arg-type]
         else:
-            source = "standard input" if data == STANDARD_INPUT else os.fsdecode(data)
+            names = list(map(os.fsdecode, data if is_several else [data]))
+            source = "standard input" if data == STANDARD_INPUT else some_of(names, 2)
             try:
-                paths = [] if data == STANDARD_INPUT else find_files(source)
-                found = _read_paths(paths, source, options.sheet, known)
+                paths = [] if data == STANDARD_INPUT else [*chain(*map(find_files, names))]
+                found = _read_paths(paths, source, options, known)
             except OSError as error:
                 name = error.filename or source
                 raise FaroutError(f"Cannot read {name}: {error.strerror or error}.") from error
@@ -55,16 +64,29 @@ def load_table(
     return table
 
 
+def _is_list_of_files(data: Any) -> bool:
+    """Once one of them is found, a name that is misspelt is an error and not a cell."""
+    if not isinstance(data, list | tuple) or not data:
+        return False
+    if not all(isinstance(name, str | os.PathLike) for name in data):
+        return False
+    if all(isinstance(name, os.PathLike) for name in data) or all(map(os.path.isfile, data)):
+        return True
+    return all(is_named_as_table(os.fsdecode(name)) for name in data) and any(
+        map(os.path.isfile, data)
+    )
+
+
 def _read_paths(
-    paths: list[Path], source: str, sheet: str | None, known: Collection[str]
+    paths: list[Path], source: str, options: ReadOptions, known: Collection[str]
 ) -> Cells | Floats:
     if not paths:
-        return read_file(read_bytes(None), None, source, sheet, known)
+        return read_file(read_bytes(None), None, source, options, known)
     if paths == [Path(source)]:
-        return read_file(read_bytes(paths[0]), paths[0], source, sheet, known)
+        return read_file(read_bytes(paths[0]), paths[0], source, options, known)
     parts = []
     for path in paths:
-        parts.append(read_file(read_bytes(path), path, str(path), sheet, known))
+        parts.append(read_file(read_bytes(path), path, str(path), options, known))
         if not known and isinstance(parts[0], Cells) and parts[0].header:
             known = parts[0].frame.columns
     return parts[0] if len(parts) == 1 else _joined(parts, paths, source)
@@ -112,6 +134,7 @@ def _joined(found: list[Cells | Floats], paths: list[Path], source: str) -> Cell
         lines,
         (lambda: join([part.unparsed for part in parts])) if parsed and alike else None,
         [(part.source, start) for start, part in zip(starts, parts, strict=False)],
+        {part.source for part in parts if part.continental},
         first.id_column,
     )
 

@@ -19,7 +19,10 @@ LeftOut = Literal["", "ignored", "id", "text", "constant", "empty"]
 
 @dataclass(frozen=True, kw_only=True)
 class Spelling:
-    """How a column writes its numbers. With the suffix "%", 0.12 is written 12%."""
+    """How a column writes its numbers. With the suffix "%", 0.12 is written 12%.
+
+    With the suffix ":00" or ":00:00" they are durations, and 90 is written 1:30 or 0:01:30.
+    """
 
     prefix: str = field(default="", repr=False)
     suffix: str = field(default="", repr=False)
@@ -37,6 +40,7 @@ class Column(Spelling):
     remark: str = ""  # How it was read or why it is left out, in a few words.
     day_first: bool | None = None  # None if no date depends on it.
     utc_offset: int | None = None  # Minutes ahead of UTC of the clock that times are given on.
+    past_years: bool = False  # A year of two digits is never in the future.
     yes_no: bool = False
     na_is_value: bool = False
     constant: float | str | None = None  # The one value of a constant column.
@@ -58,6 +62,7 @@ class ReadOptions:
     sheet: str | None = None
     day_first: bool | None = None
     decimal: str | None = None
+    header: bool | None = None
 
 
 @dataclass(eq=False)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
+from statistics import median
 
 import polars as pl
 
@@ -21,6 +22,10 @@ _CURRENCY = (
 )
 _SHAPE = re.compile(f"([^0-9]*?)([.,]?[0-9](?:[0-9.,{_GAPS}]*[0-9])?(?:[eE][-+]?[0-9]+)?)([^0-9]*)")
 _UNIT = re.compile(r"\s[^\W\d][\w/°.]{0,7}|\s?(°[CF]?|[kmcµ]?[gm]|m?s|[kMGT]B|lbs?|ml|km/h|min)")
+
+# Beside a currency sign these multiply. Elsewhere they may be metres, kelvins or part of a code.
+_POWERS = {"[kK]": 3, "MM|[mM]n?|Mio\\.?": 6, "[bB]n?|Mrd\\.?": 9, "[tT]n?": 12}
+_POWER = re.compile(f"{_SPACE}(?:{'|'.join(_POWERS)})(?![A-Za-zč])")
 
 
 def _digits(decimal: str) -> str:
@@ -55,6 +60,8 @@ def looks_like_number(cell: str) -> bool:
     if before and not re.fullmatch(f"({_CURRENCY})?", _affix(before).strip()):
         return False
     after = _affix(after)
+    if (power := _POWER.match(after)) and currencies([cell]):
+        after = after[power.end() :]
     if after and not (re.fullmatch(f"({_CURRENCY}|%|[.,])?", after.strip()) or _is_unit(after)):
         return False
     return digits.isdigit() or any(_matcher(mark).fullmatch(digits) for mark in ".,")
@@ -71,6 +78,21 @@ def decimal_votes(sample: Iterable[str]) -> Counter[str]:
     return votes
 
 
+def points_as_thousands(sample: Iterable[str]) -> bool | None:
+    """Whether 1.137 is over a thousand, by the cells such as 876 beside it. None if in doubt.
+
+    It is for a sample in which no cell shows the decimal mark.
+    """
+    digits = [shape[2] for shape in map(_SHAPE.fullmatch, sample) if shape]
+    dotted = [float(cell) for cell in digits if re.fullmatch(r"[0-9]{1,3}\.[0-9]{3}", cell)]
+    plain = [float(cell) for cell in digits if cell.isdecimal() and cell.strip("0")]
+    if not dotted or not plain or max(plain) > 999 or median(plain) < 10 * median(dotted):
+        return False
+    # One or two large numbers among many small ones may be just what is sought.
+    are_many = len(set(plain)) >= (2 if len(dotted) < 10 else 3)
+    return True if are_many and median(plain) >= 50 * min(dotted) else None
+
+
 def telling_cells(cells: pl.Series) -> pl.Series:
     """The cells whose marks are not all followed by three digits, or that start with a zero."""
     return cells.filter(
@@ -84,7 +106,12 @@ def learn_spelling(sample: Sequence[str], decimal: str) -> Spelling:
     """The currency sign, unit and thousands separator that most of a sample has."""
     shapes = [shape.groups() for shape in map(_SHAPE.fullmatch, sample) if shape]
     prefix = _usual([before for before, _, _ in shapes])
-    suffix = _usual([after for _, _, after in shapes])
+    afters = [after for _, _, after in shapes]
+    if currencies(sample[:5]):
+        afters = [
+            after[power.end() :] if (power := _POWER.match(after)) else after for after in afters
+        ]
+    suffix = _usual(afters)
     digits = "".join(digits for _, digits, _ in shapes)
     if prefix and not re.fullmatch(_CURRENCY, prefix.strip()):
         prefix = ""
@@ -99,6 +126,22 @@ def learn_spelling(sample: Sequence[str], decimal: str) -> Spelling:
 def currencies(sample: Iterable[str]) -> list[str]:
     """The different currency signs in a sample."""
     return sorted(set(re.findall(_CURRENCY, " ".join(sample))))
+
+
+def other_currencies(cells: pl.Series, spelling: Spelling) -> list[str]:
+    """The signs in all the cells that lack the column's own."""
+    is_usual = cells.str.starts_with(spelling.prefix) & cells.str.ends_with(spelling.suffix)
+    return sorted(set(cells.filter(~is_usual).str.extract(f"({_CURRENCY})").drop_nulls().unique()))
+
+
+def with_bare_percentages(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """Among percentages, 15 and 0.15 are each read as whichever is nearer to the rest."""
+    is_bare = ~cells.str.contains("%", literal=True).fill_null(True)
+    usual = values.filter(~is_bare).abs().median() if is_bare.any() else None
+    if not isinstance(usual, float):
+        return values
+    lacks_sign = is_bare & (values.abs() > 10 * (usual or 0.1)).fill_null(False)
+    return (values / 100).zip_with(lacks_sign, values)
 
 
 def parse_numbers(cells: pl.Series, spelling: Spelling) -> pl.Series:
@@ -141,6 +184,13 @@ def _parse_usual(cells: pl.Series, spelling: Spelling) -> pl.Series:
 def _parse_any(cells: pl.Series, decimal: str, unit: str) -> pl.Series:
     cells = cells.str.normalize("NFKC").str.strip_chars()
     unit = pl.Series([unit]).str.normalize("NFKC").item().strip()
+    if (scaled := cells.str.contains(_CURRENCY) & cells.str.contains("[0-9] ?[kKmMbBtT]")).any():
+        powered = cells
+        for letters, power in _POWERS.items():
+            powered = powered.str.replace(
+                rf"([0-9]) ?(?:{letters})([^\p{{L}}]|$)", f"${{1}}e{power}${{2}}"
+            )
+        cells = powered.zip_with(scaled, cells)
     digits = cells.str.extract(_grammar(decimal, unit))
     digits = digits.str.replace_all(f"[{OTHER_MARK[decimal]}{_GAPS}]", "")
     digits = digits.str.replace(",", ".", literal=True)

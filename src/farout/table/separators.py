@@ -14,12 +14,14 @@ ONE_COLUMN = "\x1f"  # A separator that is in no line.
 
 _LINES_JUDGED = 60
 _UNSPLIT = re.compile(r'[\t;|]|,\S|^\S*"\S*$')
+_PAIR = re.compile("-?[0-9]+,[0-9]+")
 _TOKEN = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+')
 _SPACED_CELL = re.compile(r'("(?:[^"]|"")*"|[^ ]*) ')
 
 
-def find_separator(lines: Sequence[str]) -> str:
+def find_separator(lines: Sequence[str], decimal: str | None = None) -> str:
     """The separator that cuts most lines into the same number of tidy cells."""
+    has_title = len(lines) > 2 and not lines[1].strip() and is_value(lines[2])
     lines = [line for line in lines if line.strip()]
     remarks = comment_lines(lines)
     lines = [line for line, is_remark in zip(lines, remarks, strict=True) if not is_remark] or lines
@@ -27,9 +29,14 @@ def find_separator(lines: Sequence[str]) -> str:
     scores = {mark: _score([row for _, row in read_records(lines, mark)]) for mark in present}
     best = max(scores, key=scores.__getitem__, default=",")
     score = scores.get(best, 0)
+    later = lines[len(lines) // 3 :][-_LINES_JUDGED:]
+    if best == decimal == ",":
+        if all(is_value(line) for line in lines if "," in line):
+            return ONE_COLUMN
+    elif best == "," and are_pairs(later) and (has_title or not _could_be_numbers(later, decimal)):
+        return best
     if _is_one_column_of_values(lines, best):
         return ONE_COLUMN
-    later = lines[len(lines) // 3 :][-_LINES_JUDGED:]
     if score >= 1.4 and not (best == "," and all(map(_is_spaced_values, later))):
         return best
     tokens = [_TOKEN.findall(line) for line in later]
@@ -41,6 +48,20 @@ def find_separator(lines: Sequence[str]) -> str:
         if score <= max(spaced, 0.5) + 0.02 and (is_gapped or spaced > 1.1):
             return ALIGNED
     return best if score else ONE_COLUMN
+
+
+def are_pairs(lines: Sequence[str]) -> bool:
+    """Whether each line, like 22,07, could be one number or two."""
+    return all(_PAIR.fullmatch(line.strip()) for line in lines)
+
+
+def _could_be_numbers(pairs: Sequence[str], decimal: str | None) -> bool:
+    """Decimals are written to one length, or else without zeros at the end."""
+    ends = [line.strip().partition(",")[2] for line in pairs]
+    lengths = set(map(len, ends))
+    if decimal == ".":
+        return lengths == {3}
+    return len(lengths) == 1 or not any(len(end) > 1 and end[-1] == "0" for end in ends)
 
 
 def _is_one_column_of_values(lines: Sequence[str], separator: str) -> bool:

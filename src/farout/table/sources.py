@@ -58,6 +58,10 @@ def find_files(name: str) -> list[Path]:
     raise FaroutError(f"There is no file {name[:200]!r}.{hint[1]}{hint[2]}")
 
 
+def is_named_as_table(name: str) -> bool:
+    return bool(_TABLES.search(name))
+
+
 def _visible_files(folder: Path) -> list[Path]:
     """A folder's files, and those of its partitions (year=2026), but no lock or marker files."""
     found = []

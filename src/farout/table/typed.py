@@ -85,6 +85,8 @@ def checked_options(options: ReadOptions, names: list[str], fitted: list[str]) -
     """The options with each name as the table has it. A fitted column need not be here."""
     if options.decimal not in (None, ".", ","):
         raise FaroutError(f"The decimal mark must be '.' or ',', not {options.decimal!r}.")
+    if options.header not in (None, True, False):
+        raise FaroutError(f"header must be True or False, not {options.header!r}.")
     for kind in options.kinds.values():
         if kind not in get_args(Kind):
             raise unknown_name("kind", kind, get_args(Kind))
