@@ -99,3 +99,10 @@ def test_a_minority_answer_is_no_outlier():
 def test_an_ordinary_row_is_not_called_unusual():
     values = np.random.default_rng(0).normal(size=(200, 3))
     assert "nothing much" in farout.find(values, 200).reasons[-1][0].text
+
+
+def test_a_flag_that_mostly_follows_another_is_not_an_exact_relation():
+    rng = np.random.default_rng(0)
+    flag = rng.integers(1, 3, 150).astype(float)
+    echo = np.where(np.arange(150) < 8, 3 - flag, flag)
+    assert farout.score(np.column_stack([flag, echo, rng.normal(size=150)]), "regression").max() < 9

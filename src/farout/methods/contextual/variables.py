@@ -46,7 +46,9 @@ class Profile:
         is_discrete = len(ends) < _FEW_VALUES
         cuts = ends if is_discrete else np.arange(1, KNOTS) * (len(ordered) - 1) // KNOTS
         edges[1 : len(cuts) + 1] = ordered[cuts]
-        step = float(gaps[ends].min()) if len(ends) > 1 else 0.0
+        # One gap is a step only if both sides are common. Otherwise it leads to an outlier.
+        has_steps = len(ends) > 1 or (len(ends) == 1 and 2 <= ends[0] < len(ordered) - 3)
+        step = float(gaps[ends].min()) if has_steps else 0.0
         mode = _mode(ordered, ends)
         ordinary = ordered if mode is None else ordered[ordered != mode]
         center, spread = _center_and_spread(ordinary)
