@@ -31,6 +31,11 @@ def test_each_file_keeps_its_decimal_mark(tmp_path):
     assert "Assumed" not in table.notes[1]
 
 
+def test_files_with_one_separator_may_differ_too(tmp_path):
+    table = folder(tmp_path, a="n\tp\n1.823\t19,21\n", b="n\tp\n1.877\t14.21\n")
+    assert table.values.rows() == [(1823, 19.21), (1.877, 14.21)]
+
+
 def test_each_file_keeps_its_order_of_day_and_month(tmp_path):
     uk, us = "day,v\n01/03/2026,1\n14/03/2026,5\n", "day,v\n04/01/2026,2\n04/27/2026,2\n"
     days = [date(2026, 3, 1), date(2026, 3, 14), date(2026, 4, 1), date(2026, 4, 27)]
@@ -115,6 +120,14 @@ def test_a_count_of_codes_is_no_code(read, name, kind):
 )
 def test_reasons_quote_values_as_people_write_them(cells, reason):
     assert farout.find({"x": cells.split()}, 1, "knn", k=1)[0].why == reason
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "first"),
+    [("shipped", 3, date(2026, 3, 2)), ("shipped", 900, 46083), ("speed", 3, 46083)],
+)
+def test_serial_days_under_the_name_of_an_event(read, name, step, first):
+    assert read(column(name, [46083 + step * n for n in range(12)])).series(name)[0] == first
 
 
 def test_another_currency_in_new_rows_is_said():

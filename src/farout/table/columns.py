@@ -95,7 +95,8 @@ def _from_numbers(read: Reading, habits: Habits, kind: Kind | None, like: Column
         moments = dates.dates_from_numbers(values)
         if moments is not None and moments.null_count() == values.null_count():
             column = Column(name, "datetime", remark="dates written as numbers")
-            return Reading(column, dates.narrowest(moments), read.words)
+            assumed = "" if kind else f"{name} holds dates (if not, set --kind)"
+            return Reading(column, dates.narrowest(moments), read.words, assumed)
         if kind == "datetime":
             return _as_dates(as_text(values), [], habits, like)
     spelt = read.column.prefix or read.column.suffix or read.column.thousands

@@ -38,7 +38,7 @@ class Choice(Generic[Rule]):
 def decimal_marks(
     cells: pl.Series, sample: list[str], habits: Habits, like: Column | None
 ) -> list[Choice[str]]:
-    if not habits.files or not cells.str.contains("[.,][0-9]{3}(?:[^0-9]|$)").any():
+    if not habits.may_mix_marks or not cells.str.contains("[.,][0-9]{3}(?:[^0-9]|$)").any():
         return [Choice(*habits.decimal(cells, sample, like), sample)]
     files = [(rows, own, *_cells_of(cells, rows)) for rows, own in habits.files]
     choices, shown, open_choices = [], Counter[tuple[bool, str]](), []

@@ -123,8 +123,10 @@ def _with_clock_times(grid: pl.DataFrame, book: Any, name: str) -> pl.DataFrame:
     """Times of day and durations come as dates at the start of 1900. Write them as 39:30:00."""
     columns, durations = grid.get_columns(), None
     for position, cells in enumerate(columns):
-        is_early = cells.str.contains(r"^(?:1899-12-3|190[01]-..-.). ..:..:..").fill_null(False)
-        if (cells.filter(is_early) == "1900-01-01 00:00:00").all():
+        is_early = cells.str.contains("^1(?:899-12-3|90[01]-[01][0-9]-[0-3])[0-9] ").fill_null(
+            False
+        )
+        if not is_early.any() or (cells.filter(is_early) == "1900-01-01 00:00:00").all():
             continue  # There are none, or only the day that often stands for no date.
         if 20 * cells.filter(~is_early).str.contains("^[0-9]{4}-..-.. ").sum() > is_early.sum():
             continue  # These are old dates among later ones.
@@ -162,7 +164,7 @@ def _with_errors(grid: pl.DataFrame, xml: bytes, first_column: int) -> pl.DataFr
         position = _column_number(letters) - 1 - first_column
         if 0 <= position < grid.width and 0 < int(line) <= len(grid):
             errors[position][int(line) - 1] = text.decode(errors="replace")
-    return grid.with_columns(
-        grid.to_series(position).scatter(list(found), list(found.values()))
-        for position, found in errors.items()
-    )
+    columns = grid.get_columns()
+    for position, found in errors.items():
+        columns[position] = columns[position].scatter(list(found), list(found.values()))
+    return pl.DataFrame(columns)

@@ -1,5 +1,6 @@
 """Settle what a cell alone cannot: whether 1,234 is over a thousand, and 01/02 in February."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -122,6 +123,22 @@ class Habits:
             own.find_lines = partial(self._lines_of, rows)
             files.append((rows, Habits(own, self.options)))
         return files
+
+    @cached_property
+    def may_mix_marks(self) -> bool:
+        """Whether some files may have another decimal mark than their separator suggests."""
+        whole = self.cells
+        if len(whole.parts) < 2:
+            return False
+        if whole.continental_parts and not whole.continental:
+            return True
+        mark = re.escape("." if whole.continental else ",")
+        telling = (
+            f"[0-9]{mark}(?:[0-9]{{1,2}}(?:[^0-9]|$)|[0-9]{{4}})|(?:\\b0|[0-9]{{4}}){mark}[0-9]"
+        )
+        return any(
+            cells.str.contains(telling).any() for cells in whole.frame if cells.dtype == pl.String
+        )
 
     def _lines_of(self, rows: Ints) -> Ints | None:
         return None if self.cells.all_lines is None else self.cells.all_lines[rows]

@@ -57,7 +57,13 @@ def named_as_date(values: pl.Series) -> bool:
     is_event = len(words) == 1 and words[0] in _EVENT_WORDS
     if words[0] == "date" or words[-1] in _DATE_WORDS or is_event:
         return bool((values >= 20_000).all())
-    return words[-1] in _TIME_WORDS and bool((values > 9e8).all())
+    if words[-1] in _TIME_WORDS and (values > 9e8).all():
+        return True
+    # Under a name such as shipped, only days of 2000 to 2035 are likelier than an amount.
+    is_moment = words[-1] in ("at", "when", "due") or re.search("[^e]ed$", words[-1])
+    if not is_moment or _MEASURE_WORDS.intersection(words[:-1]):
+        return False
+    return values.count() >= 10 and bool(values.is_between(36_526, 49_674).all())
 
 
 def has_leading_zeros(cells: pl.Series, sample: Sequence[str]) -> bool:
