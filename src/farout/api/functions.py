@@ -10,6 +10,8 @@ from farout.methods.registry import DEFAULT_METHOD
 from farout.report.findings import Findings
 from farout.runtime.arrays import Floats
 from farout.runtime.blocks import using_threads
+from farout.runtime.files import PathLike
+from farout.scale.budget import Size
 from farout.table.encoding import Scale
 from farout.table.load import load_table
 from farout.table.model import Kind
@@ -31,12 +33,15 @@ def find(
     kinds: Mapping[Any, Kind] | None = None,
     sheet: str | None = None,
     threads: int | None = None,
+    memory: Size | None = None,
+    client: Any = None,
+    scratch: PathLike | None = None,
     **params: Any,
 ) -> Findings:
     """Find the n strangest rows of a table, with the reasons for each.
 
     Args:
-        data: A path, a pandas, Polars or Arrow table, or an array.
+        data: A path or a list of them, a pandas, Polars or Arrow table, or an array.
         n: How many rows to return.
         method: The name of a method, such as "knn" or "lof".
         reference: Compare the rows with this table instead of with each other.
@@ -50,8 +55,12 @@ def find(
         kinds: How to read columns, as in `{"zip": "category"}`.
         sheet: The sheet of a workbook.
         threads: The most threads to use. The result is the same for any number.
-        **params: The method's parameters, such as `k=20`; also `day_first` and `decimal`, as
-            `read` takes them.
+        memory: A size such as "2GB". A file that needs more is read part by part. By default it
+            is a safe share of what is free.
+        client: Work on Dask: a client, a scheduler's address, or "local".
+        scratch: The folder for scratch files, which a cluster's workers must share.
+        **params: The method's parameters, such as `k=20`; also `day_first`, `decimal` and
+            `header`, as `read` takes them.
 
     Returns:
         The findings, strangest first. Equal scores are in the order of their rows.
@@ -65,9 +74,27 @@ def find(
     """
     n = checked_count(n)
     request = Request(
-        method, params, reference, model, context, ignore, weights, scale, seed, id, kinds, sheet
+        method,
+        params,
+        reference,
+        model,
+        context,
+        ignore,
+        weights,
+        scale,
+        seed,
+        id,
+        kinds,
+        sheet,
+        memory=memory,
+        client=client,
+        scratch=scratch,
     )
     with using_threads(threads):
+        if request.in_parts(data):
+            from farout.api.large import find_in_parts
+
+            return find_in_parts(request, data, n)
         judge, rows = request.prepare(data)
         found = judge.method.find(rows, min(n, len(rows)))
     return Findings(judge, rows, judge.fitted, found, data)
@@ -88,6 +115,9 @@ def score(
     kinds: Mapping[Any, Kind] | None = None,
     sheet: str | None = None,
     threads: int | None = None,
+    memory: Size | None = None,
+    client: Any = None,
+    scratch: PathLike | None = None,
     **params: Any,
 ) -> Floats:
     """Score every row of a table. The arguments are those of `find`.
@@ -100,9 +130,27 @@ def score(
         array([1., 1., 4.])
     """
     request = Request(
-        method, params, reference, model, context, ignore, weights, scale, seed, id, kinds, sheet
+        method,
+        params,
+        reference,
+        model,
+        context,
+        ignore,
+        weights,
+        scale,
+        seed,
+        id,
+        kinds,
+        sheet,
+        memory=memory,
+        client=client,
+        scratch=scratch,
     )
     with using_threads(threads):
+        if request.in_parts(data):
+            from farout.api.large import score_in_parts
+
+            return score_in_parts(request, data)
         judge, rows = request.prepare(data)
         return judge.scores(rows)
 
@@ -114,6 +162,7 @@ def read(
     sheet: str | None = None,
     day_first: bool | None = None,
     decimal: str | None = None,
+    header: bool | None = None,
 ) -> pl.DataFrame:
     """Read a table as `find` does, into a Polars frame of numbers, dates and text.
 
@@ -123,7 +172,8 @@ def read(
         sheet: The sheet of a workbook.
         day_first: Whether 03/04/2025 is in April, where a column does not show it.
         decimal: "." or ",", where a column does not show which it uses.
+        header: Whether a text file or sheet has a header, if that is judged wrongly.
     """
-    request = Request(kinds=kinds, sheet=sheet, day_first=day_first, decimal=decimal)
+    request = Request(kinds=kinds, sheet=sheet, day_first=day_first, decimal=decimal, header=header)
     table = load_table(path, request.read_options(path))
     return table.values if isinstance(table.values, pl.DataFrame) else table.cells()

@@ -14,6 +14,8 @@ from farout.methods.model import Model, fit_model
 from farout.methods.parameters import parameters_of
 from farout.methods.registry import DEFAULT_METHOD, make_method, method_class
 from farout.runtime.errors import FaroutError
+from farout.runtime.files import PathLike
+from farout.scale.budget import Size, is_large, memory_limit
 from farout.table.encoding import Scale
 from farout.table.load import load_table
 from farout.table.matrix import Matrix
@@ -43,10 +45,17 @@ class Request:
     sheet: str | None = None
     day_first: bool | None = None
     decimal: str | None = None
+    header: bool | None = None
+    memory: Size | None = None
+    client: Any = None
+    scratch: PathLike | None = None
 
     def __post_init__(self) -> None:
         self.day_first = self.params.pop("day_first", self.day_first)
         self.decimal = self.params.pop("decimal", self.decimal)
+        self.header = self.params.pop("header", self.header)
+        if self.memory is not None:
+            self.memory = memory_limit(self.memory)
 
     @classmethod
     def of(cls, **arguments: Any) -> "Request":
@@ -54,20 +63,32 @@ class Request:
         known = [name for name in arguments if name in cls.__annotations__ and name != "params"]
         return cls(**{name: arguments.pop(name) for name in known}, params=arguments)
 
+    def in_parts(self, data: Any) -> bool:
+        """Whether the table goes to a cluster or is past the memory limit."""
+        return self.client is not None or is_large(data, self.memory)
+
     def prepare(self, data: Any) -> tuple[Model, Matrix]:
         """The model, and `data` encoded for it."""
-        if self.model is not None:
-            model = self._given_model(data)
-            return model, model.encode(data)
-        if self.reference is None or _is_same(self.reference, data):
+        if (model := self.other_model(data)) is None:
             return self.fit(data)
-        model, _ = self.fit_table(self._reference_table(self.read_options(data)), data)
-        return model, model.encode(data, foreign=True)
+        return model, model.encode(data, foreign=self.model is None)
+
+    def other_model(self, data: Any) -> Model | None:
+        """The model that was given or that the reference gives, if there is either."""
+        if self.model is not None:
+            return self._given_model(data)
+        if self.reference is None or _is_same(self.reference, data):
+            return None
+        if is_large(self.reference, self.memory):
+            from farout.api.large import fit_in_parts
+
+            return fit_in_parts(self, self.reference)
+        return self.fit_table(self._reference_table(self.read_options(data)), data)[0]
 
     def fit(self, data: Any, labels: Any = None) -> tuple[Model, Matrix]:
         """Fit to a table. `labels`, one for each row, serve unless the parameter gives some."""
         if labels is None:  # Refuse bad settings before a long read.
-            make_method(*self._method_and_settings(data))
+            make_method(*self.method_and_settings(data))
         table = load_table(data, self.read_options(data))
         own = self.params.get("labels")
         if labels is None or (own in table.names if isinstance(own, str) else own is not None):
@@ -80,9 +101,12 @@ class Request:
 
     def fit_table(self, table: Table, data: Any) -> tuple[Model, Matrix]:
         """Fit to the table that was read from `data`."""
-        name, settings = self._method_and_settings(data)
-        weights = _by_name(self.weights, data, "weights")
+        name, settings = self.method_and_settings(data)
+        weights = self.weights_by_name(data)
         return fit_model(table, name, settings, self.read_options(data), self.scale, weights)
+
+    def weights_by_name(self, data: Any) -> dict[str, float]:
+        return _by_name(self.weights, data, "weights")
 
     def read_options(self, data: Any) -> ReadOptions:
         return ReadOptions(
@@ -92,6 +116,7 @@ class Request:
             sheet=self.sheet,
             day_first=self.day_first,
             decimal=self.decimal,
+            header=self.header,
         )
 
     def _reference_table(self, options: ReadOptions) -> Table:
@@ -107,7 +132,7 @@ class Request:
         own_id = options.id if options.id in names else None
         return load_table(self.reference, replace(options, id=own_id, ignore=ignore))
 
-    def _method_and_settings(self, data: Any) -> tuple[str, dict[str, Any]]:
+    def method_and_settings(self, data: Any) -> tuple[str, dict[str, Any]]:
         name, settings = self.method, {"seed": self.seed, **self.params}
         if context := column_names(self.context, data):
             settings["context"] = context
@@ -127,7 +152,7 @@ class Request:
             "reference": self.reference is not None,
             "context": column_names(self.context, data),
             "ignore": used.intersection(asked.ignore),
-            "weights": _by_name(self.weights, data, "weights"),
+            "weights": self.weights_by_name(data),
             "scale": self.scale,
             "seed": self.seed,
             "kinds": asked.kinds,

@@ -15,6 +15,12 @@ def fit_and_save(
     """Fit a model and write it to `path`. The arguments are those of `score` that fitting uses."""
     check_output(path)
     with using_threads(threads):
-        model, _ = Request.of(**arguments).fit(data)
+        request = Request.of(**arguments)
+        if request.in_parts(data):
+            from farout.api.large import fit_in_parts
+
+            model = fit_in_parts(request, data)
+        else:
+            model, _ = request.fit(data)
         save_model(model, path)
     return model

@@ -1,16 +1,19 @@
 """A whole table with each row's score and label."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from farout.api.request import Request
 from farout.methods.model import Model
-from farout.report.findings import notes_on
+from farout.report.findings import files_behind, notes_on
 from farout.report.frames import beside
 from farout.runtime.blocks import using_threads
+from farout.runtime.files import PathLike
 from farout.table.model import Table
+from farout.table.writing import csv_text, write_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,35 @@ class ScoredTable:
     @property
     def outlier_count(self) -> int:
         return int(self.frame[self.outlier_column].sum())
+
+
+class Written(NamedTuple):
+    rows: int
+    outliers: int
+    cut: float
+    notes: list[str]
+
+
+def write_scores(
+    data: Any,
+    output: PathLike | Callable[[str], object],
+    inputs: Sequence[PathLike],
+    *,
+    threads: int | None = None,
+    **arguments: Any,
+) -> Written:
+    """Write a scored table to a file, but not over `inputs`, or hand it to a function as CSV."""
+    if (request := Request.of(**arguments)).in_parts(data):
+        from farout.api.large import write_in_parts
+
+        with using_threads(threads):
+            return write_in_parts(request, data, output, inputs)
+    scored = score_table(data, threads=threads, **arguments)
+    if callable(output):
+        output(csv_text(scored.frame))
+    else:
+        write_table(scored.frame, output, [*inputs, *files_behind(scored.model, scored.table)])
+    return Written(len(scored.frame), scored.outlier_count, scored.model.cut, scored.notes)
 
 
 def score_table(data: Any, *, threads: int | None = None, **arguments: Any) -> ScoredTable:

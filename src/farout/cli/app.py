@@ -123,21 +123,20 @@ def score(
     """Write every row and column, with `score` and `outlier` added."""
     judging = judging or Judging()
     arguments, inputs = judging.arguments(), protected(file, judging.reference, judging.model)
-    from farout.api.scored import score_table
-    from farout.report.findings import files_behind
-    from farout.table.writing import check_format, csv_text, write_table
+    from farout.api.scored import write_scores
+    from farout.table.writing import check_format
 
     if output != "-":
         check_output(output, inputs)
         check_format(output)
-    scored = score_table(file, **arguments)
-    if output == "-":
-        emit(csv_text(scored.frame))
-    else:
-        write_table(scored.frame, output, [*inputs, *files_behind(scored.model, scored.table)])
-    counts = f"Outliers: {scored.outlier_count:,} of {len(scored.frame):,} rows"
-    tell([*scored.notes, f"{counts} score above {scored.model.cut:.4g}."])
-    return OUTLIERS_FOUND if fail_on_outliers and scored.outlier_count else 0
+    done = write_scores(file, emit if output == "-" else output, inputs, **arguments)
+    tell(
+        [
+            *done.notes,
+            f"Outliers: {done.outliers:,} of {done.rows:,} rows score above {done.cut:.4g}.",
+        ]
+    )
+    return OUTLIERS_FOUND if fail_on_outliers and done.outliers else 0
 
 
 @app.command(sort_key=3)

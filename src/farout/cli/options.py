@@ -13,6 +13,7 @@ from farout.runtime.errors import FaroutError
 METHOD = Group("Method", sort_key=2)
 READING = Group("Reading the table", sort_key=3)
 OUTPUT = Group("Output", sort_key=4)
+SCALE = Group("Large tables", sort_key=5)
 
 File = Annotated[
     str,
@@ -45,6 +46,10 @@ class Reading:
         option(READING, "Read a column as number, category, datetime, id or text.", "COLUMN=KIND"),
     ] = ()
     sheet: Annotated[str | None, option(READING, "The sheet of a workbook.", "NAME")] = None
+    header: Annotated[
+        bool | None,
+        option(READING, "Whether the first row names the columns.", negative="--no-header"),
+    ] = None
     day_first: Annotated[
         bool | None,
         option(READING, "The order in dates such as 03/04/2025.", negative="--month-first"),
@@ -64,6 +69,7 @@ class Reading:
             "sheet": self.sheet,
             "day_first": self.day_first,
             "decimal": self.decimal,
+            "header": self.header,
         }
 
 
@@ -120,10 +126,25 @@ class Fitting:
     ] = None
     tuning: Tuning = field(default_factory=Tuning)
     reading: Reading = field(default_factory=Reading)
+    memory: Annotated[
+        str | None,
+        option(
+            SCALE,
+            "Stream a table that needs more, as in 2GB; most of what is free if absent.",
+            "SIZE",
+        ),
+    ] = None
+    scheduler: Annotated[
+        str | None, option(SCALE, "Work on this Dask cluster, or on a `local` one.", "ADDRESS")
+    ] = None
+    scratch: Annotated[
+        str | None, option(SCALE, "Where to keep scratch files. Workers must share it.", "FOLDER")
+    ] = None
 
     def arguments(self) -> dict[str, Any]:
         chosen = {} if self.method is None else {"method": self.method}
-        return chosen | self.reading.arguments() | self.tuning.arguments()
+        large = {"memory": self.memory, "client": self.scheduler, "scratch": self.scratch}
+        return chosen | large | self.reading.arguments() | self.tuning.arguments()
 
 
 @Parameter(name="*")
@@ -148,7 +169,8 @@ def protected(*inputs: str | None) -> list[str]:
 # Arguments of the Python functions that are not parameters of a method.
 _OWN_OPTIONS = {
     **{name: f"--{name}" for name in ("method", "reference", "model", "scale", "threads")},
-    **{name: f"--{name}" for name in ("id", "ignore", "sheet", "decimal")},
+    **{name: f"--{name}" for name in ("id", "ignore", "sheet", "decimal", "memory", "scratch")},
+    "client": "--scheduler",
     "data": "FILE",
     "day_first": "--day-first",
     "kinds": "--kind",

@@ -28,6 +28,10 @@ def run_orca(args: list[str]) -> None:
         missing_charge=given.dmr,
         weighted=not given.woff,
         explained=given.rn,
+        memory=given.memory,
+        scratch=given.scratch,
+        first_batch=given.s,
+        batch=given.b,
     )
     with using_threads(given.threads):
         outliers = find_outliers(given.TEST, given.REFERENCE, given.WEIGHTS, settings)
@@ -47,6 +51,8 @@ def run_dprep(args: list[str]) -> None:
         shuffle=given.shuffle,
         seed=given.seed,
         marker=given.m,
+        memory=given.memory,
+        scratch=given.scratch,
     )
     tell(notes)
 
@@ -61,7 +67,9 @@ def _orca_flags() -> "_Flags":
     flags.valued("-n", _whole(1), 30, "outliers to report")
     flags.valued("-k", _whole(1), 5, "neighbours")
     flags.valued("-c", _number(-sys.float_info.max, sys.float_info.max), 0, "report scores above X")
-    flags.valued("-b", _whole(1), 1000, "test rows in a batch; never changes the result")
+    flags.valued(
+        "-b", _whole(1), 1000, "test rows in a batch when streaming; never changes the result"
+    )
     flags.valued("-s", _whole(1), 1000, "test rows in the first batch; likewise")
     flags.add_argument("-rn", action="store_true", help="print neighbours and feature importance")
     flags.valued("-m", _number(), _MARKER, "the value that marks a missing number")
@@ -101,6 +109,8 @@ class _Flags(argparse.ArgumentParser):
     def __init__(self, command: str, description: str) -> None:
         super().__init__(f"farout {command}", description=description, allow_abbrev=False)
         self._valued: set[str] = set()
+        self.valued("--memory", str, None, "stream files that need more, as in 2GB")
+        self.valued("--scratch", str, None, "the folder for scratch files, when streaming")
 
     def choice(self, name: str, setting: str, value: object, help: str) -> None:
         """One of several flags for a setting. The last one given wins."""

@@ -9,7 +9,8 @@ from farout.methods.cut import contamination_cut
 from farout.methods.registry import make_method
 from farout.runtime.arrays import Bools, Floats
 from farout.runtime.errors import FaroutError
-from farout.table.encoding import Encoding, Scale, fit_encoding
+from farout.table.encoding import Describe, Encoding, Scale, fit_encoding
+from farout.table.features import features_of
 from farout.table.load import load_table
 from farout.table.matrix import Matrix
 from farout.table.model import ReadOptions, Table
@@ -73,13 +74,15 @@ def fit_model(
     options: ReadOptions,
     scale: Scale | None = None,
     weights: Mapping[str, float] | None = None,
+    describe: Describe = features_of,
 ) -> tuple[Model, Matrix]:
     """Fit a method to a table. The matrix that it was fitted on comes back too."""
     method = make_method(name, settings)
     held_out = method.held_out()
     for column in held_out:
         table.column(column)
-    encoding, matrix = fit_encoding(table, scale or method.default_scale, weights, held_out)
+    used_scale = scale or method.default_scale
+    encoding, matrix = fit_encoding(table, used_scale, weights, held_out, describe)
     if not matrix.features and not held_out:
         raise FaroutError(f"{table.source} has no column left to compare rows by.")
     method.fit(matrix)

@@ -71,10 +71,10 @@ class RadiusCounter:
         Every copy counts, and so does the row itself if it is among them.
         """
         index = self.index
-        enough = len(index.data) if enough is None else enough
+        enough = self._rows if enough is None else enough
         own = data is index.data and not np.ndim(enough)
         route = index.route_of_sites() if own else index.route_of(data)
-        needs = np.broadcast_to(np.minimum(enough, len(index.data)), len(data))
+        needs = np.broadcast_to(np.minimum(enough, self._rows), len(data))
         counts = np.empty(len(data), np.int64)
         self._count(route, largest_total(index.distance, radius), needs, counts)
         return counts[index.built.first_copy] if len(route.rows) < len(data) else counts
@@ -104,10 +104,15 @@ class RadiusCounter:
         return sum(run_paced(count_block, len(route.rows), GROUP, _MOST_BLOCK, "Counting"))
 
     @cached_property
+    def _rows(self) -> int:
+        """A site may count more copies than the matrix holds."""
+        return int(self.index.sites.copies.sum())
+
+    @cached_property
     def _sizes(self) -> _Sizes:
         tree = self.index.built.tree
         nodes = len(tree.parent) + 1
-        planes = np.zeros((nodes, len(self.index.data).bit_length()), np.int64)
+        planes = np.zeros((nodes, self._rows.bit_length()), np.int64)
         sizes = _Sizes(planes, np.zeros(nodes, np.int64))
         _fill_sizes(tree, self.index.sites.copies, np.zeros(nodes, np.int64), sizes)
         return sizes

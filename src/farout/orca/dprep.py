@@ -1,22 +1,24 @@
 """DPrep's job: from a text file and its fields to a binary file and its weights."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from farout.orca.fields import parse_fields, stored_fields
 from farout.orca.records import RecordParser
 from farout.orca.scaling import ScaleKind, fit_scaling
-from farout.orca.text import read_text, whole_lines
+from farout.orca.shelves import Shelf, in_memory, on_disk, shuffled
+from farout.orca.text import read_text, text_in_batches, whole_lines
 from farout.orca.weights import save_default_weights
 from farout.runtime.errors import FaroutError
-from farout.runtime.files import atomic_output, check_output
-from farout.table.orca_binary import MISSING_NUMBER, OrcaFile, write_orca_binary
+from farout.runtime.files import atomic_output, check_output, scratch_folder
+from farout.scale.budget import Size, fits, memory_limit
+from farout.table.orca_binary import MISSING_NUMBER, write_orca_binary
 
 _WEIGHTS = Path("weights")
-_SHUFFLED_AT_ONCE = 1 << 16
+_BATCHES_IN_MEMORY, _LARGEST_BATCH = 32, 16 << 20
 
 
 def prepare(
@@ -28,24 +30,42 @@ def prepare(
     shuffle: bool = True,
     seed: int = 0,
     marker: float = MISSING_NUMBER,
+    memory: Size | None = None,
+    scratch: str | None = None,
 ) -> list[str]:
     """Write the binary file, and `weights` in the current folder. Return notes for the user."""
     _check_outputs(destination, inputs=(data, fields_file))
     fields = parse_fields(read_text(fields_file), fields_file)
     parser = RecordParser(fields, data, marker)
-    batches = list(parser.parse(whole_lines(read_text(data))))
-    rows, width = sum(map(len, batches)), batches[0].numbers.shape[1]
-    scaling = fit_scaling((batch.numbers for batch in batches), width, scale)
-    batches = [replace(each, numbers=scaling.stored(each.numbers, marker)) for each in batches]
     stored = stored_fields(fields)
-    with atomic_output(destination) as scratch:
-        write_orca_binary(scratch, _shuffled(batches, seed) if shuffle else batches)
-        backup = save_default_weights(stored, _WEIGHTS)
+    width = sum(field.kind == "continuous" for field in stored)
+    with _texts_and_shelf(data, memory, scratch) as (texts, shelf):
+        kept = [(len(batch), shelf(batch)) for batch in parser.parse(texts)]
+        rows = sum(count for count, _ in kept)
+        scaling = fit_scaling((bring().numbers for _, bring in kept), width, scale)
+        parsed = (bring() for _, bring in kept)
+        batches = (replace(each, numbers=scaling.stored(each.numbers, marker)) for each in parsed)
+        with atomic_output(destination) as draft:
+            write_orca_binary(draft, shuffled(batches, seed, shelf) if shuffle else batches)
+            backup = save_default_weights(stored, _WEIGHTS)
     notes = parser.notes()
     if backup:
         notes.append(f"A different {_WEIGHTS} file was here. It is kept as {backup}.")
     shape = f"rows: {rows:,}, numbers: {width:,}, categories: {len(stored) - width:,}"
     return [*notes, f"Wrote {destination} ({shape}) and {_WEIGHTS}."]
+
+
+@contextmanager
+def _texts_and_shelf(
+    data: str, memory: Size | None, scratch: str | None
+) -> Iterator[tuple[Iterator[str], Shelf]]:
+    """The data in batches of lines, and somewhere to keep their rows."""
+    if not Path(data).is_file() or fits([Path(data)], memory, "text"):
+        yield whole_lines(read_text(data)), in_memory
+        return
+    size = min(memory_limit(memory) // _BATCHES_IN_MEMORY, _LARGEST_BATCH)
+    with scratch_folder(scratch) as folder, (folder / "rows").open("w+b") as file:
+        yield text_in_batches(data, size), partial(on_disk, file)
 
 
 def _check_outputs(destination: str, inputs: tuple[str, str]) -> None:
@@ -59,19 +79,3 @@ def _check_outputs(destination: str, inputs: tuple[str, str]) -> None:
             f"dprep writes a file called {_WEIGHTS} in the current folder, but that is an input "
             "or not an ordinary file. Rename it, or run dprep from another folder."
         ) from error
-
-
-def _shuffled(batches: list[OrcaFile], seed: int) -> Iterator[OrcaFile]:
-    def joined(parts: list[np.ndarray]) -> np.ndarray:
-        """Row by row in memory, so that a random row costs one fetch."""
-        shape = (sum(map(len, parts)), *parts[0].shape[1:])
-        return np.concatenate(parts, out=np.empty(shape, parts[0].dtype))
-
-    rows = OrcaFile(
-        joined([batch.ids for batch in batches]),
-        joined([batch.numbers for batch in batches]),
-        joined([batch.codes for batch in batches]),
-    )
-    order = np.random.default_rng(seed).permutation(len(rows))
-    for start in range(0, len(rows), _SHUFFLED_AT_ONCE):
-        yield rows.take(order[start : start + _SHUFFLED_AT_ONCE])

@@ -1,6 +1,7 @@
 """Orca's job: the top outliers of one binary file against another, by Orca's distance."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from farout.neighbors.index import Index
 from farout.neighbors.top import farthest_rows
 from farout.orca.inputs import as_matrix, by_id, check_inputs, with_small_codes
 from farout.runtime.arrays import Floats, Ints
+from farout.scale.budget import Size, fits
 from farout.table.matrix import Matrix
 from farout.table.orca_binary import read_orca_binary
 
@@ -29,6 +31,20 @@ class Settings:
     missing_charge: float
     weighted: bool
     explained: bool
+    # These four matter only for files that are read in parts, and never change the result.
+    memory: Size | None = None
+    scratch: str | None = None
+    first_batch: int = 1000
+    batch: int = 1000
+
+    @property
+    def terms(self) -> int:
+        """What turns the mean that the search takes into a score."""
+        return self.k if self.summed else 1
+
+    @property
+    def floor(self) -> float:
+        return self.cutoff * (1 + _ROUNDING) / self.terms
 
 
 class Outliers(NamedTuple):
@@ -43,6 +59,12 @@ class Outliers(NamedTuple):
 
 def find_outliers(test: str, reference: str, weights_file: str, settings: Settings) -> Outliers:
     weights, same = check_inputs(test, reference, weights_file, settings.k)
+    if not fits([Path(test)] if same else [Path(test), Path(reference)], settings.memory, "orca"):
+        from farout.orca.large import find_in_parts
+        from farout.scale.job import open_job
+
+        with open_job(settings.memory, None, settings.scratch) as job:
+            return find_in_parts(job, test, reference, weights, same, settings)
     ids, matrices = [], []
     for path in [test] if same else [test, reference]:
         rows = by_id(read_orca_binary(path))
@@ -65,13 +87,22 @@ def orca_distance(weights: list[float], numbers: int, settings: Settings) -> Dis
 
 def top_rows(index: Index, data: Matrix, settings: Settings, names: list[str]) -> Outliers:
     """The outliers of `data` among the indexed rows, with positions for IDs."""
-    terms = settings.k if settings.summed else 1  # The search takes means.
-    floor = settings.cutoff * (1 + _ROUNDING) / terms
-    rows, means, neighbors = farthest_rows(
-        index, data, min(settings.n, len(data)), settings.k, settings.summed, floor
-    )
-    above = means > floor
-    rows, scores, neighbors = rows[above], means[above] * terms, neighbors[above]
+    n = min(settings.n, len(data))
+    found = farthest_rows(index, data, n, settings.k, settings.summed, settings.floor)
+    return described(index, data, *found, settings, names)
+
+
+def described(
+    index: Index,
+    data: Matrix,
+    rows: Ints,
+    means: Floats,
+    neighbors: Ints,
+    settings: Settings,
+    names: list[str],
+) -> Outliers:
+    above = means > settings.floor
+    rows, scores, neighbors = rows[above], means[above] * settings.terms, neighbors[above]
     if not settings.explained:
         return Outliers(rows, scores, neighbors, None, names)
     drops = distance_drops(index, data, rows, neighbors, np.sum if settings.summed else np.max)

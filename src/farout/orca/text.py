@@ -1,7 +1,8 @@
 """The text of the data, fields and weights files."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import contextmanager
+from typing import BinaryIO
 
 from charset_normalizer import from_bytes
 
@@ -14,10 +15,28 @@ _LONGEST_QUOTE = 60
 
 def read_text(path: PathLike) -> str:
     """A whole file, with every line ending as a line feed."""
+    with _opened(path) as file:
+        return _decoded(file.read(), path)
+
+
+def text_in_batches(path: PathLike, size: int) -> Iterator[str]:
+    """As `read_text`, in whole lines of about `size` bytes at a time."""
+    with _opened(path) as file:
+        while content := file.read(size):
+            # UTF-16 cannot be cut at a line feed's byte.
+            yield _decoded(content + (file.read() if b"\0" in content else file.readline()), path)
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[BinaryIO]:
     try:
-        content = Path(path).read_bytes()
+        with open(path, "rb") as file:
+            yield file
     except OSError as error:
         raise FaroutError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def _decoded(content: bytes, path: PathLike) -> str:
     match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if match is None or "\0" in (text := str(match)):
         raise FaroutError(f"{path} is not a text file. Check the order of the file names.")

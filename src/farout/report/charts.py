@@ -75,6 +75,7 @@ def map_chart(findings: "Findings") -> go.Figure:
     """The findings among a sample of all rows, with the depth contours if the method has any."""
     data = findings.data
     crowd = sample_rows(len(data), _MOST_POINTS)
+    numbered = findings.excerpt.rows[crowd] if findings.excerpt else crowd
     marked, owners = _marked_rows(findings)
     importance = sum(
         (np.abs(finding.explanation.contributions) for finding in findings.found),
@@ -94,7 +95,7 @@ def map_chart(findings: "Findings") -> go.Figure:
             y=y[: len(crowd)],
             mode="markers",
             marker={"color": CROWD, "size": 5, "opacity": 0.55},
-            hovertext=[f"row {row + 1}" for row in crowd],
+            hovertext=[f"row {row + 1}" for row in numbered],
             hoverinfo="text",
         )
     )
@@ -121,4 +122,4 @@ def _marked_rows(findings: "Findings") -> tuple[Ints, list[Outlier]]:
     each = max(_MOST_MARKED // max(len(findings), 1), 1)
     chosen = [rows[sample_rows(len(rows), each)] for rows in findings.members]
     owners = [outlier for outlier, rows in zip(findings, chosen, strict=True) for _ in rows]
-    return np.concatenate([np.empty(0, np.int64), *chosen]), owners
+    return findings.positions(np.concatenate([np.empty(0, np.int64), *chosen])), owners

@@ -59,13 +59,16 @@ class Comparer:
             for column in self._table.columns
             if column.left_out not in ("ignored", "empty") and column.name != self._table.id_column
         ]
+        self._positions, self._near = findings.positions, findings.excerpt and findings.excerpt.near
         self._strips: dict[str, int | None] = {}
         self.profiles: list[Profile] = []
 
     def compare(self, outlier: Outlier) -> Comparison:
         sizes = outlier.contributions
         names = sorted(self._names, key=lambda name: -sizes.get(name, 0))[:_MOST_COLUMNS]
-        rows = np.array([outlier.row]) if outlier.members is None else outlier.members
+        rows = (
+            self._positions(np.array([outlier.row])) if outlier.members is None else outlier.members
+        )
         own = _excerpt(self._table, rows[sample_rows(len(rows), _MOST_MARKS)])
         source: Matrix | None = self._data
         if len(rows) > 1:
@@ -74,6 +77,9 @@ class Comparer:
             title = "Nearest rows" if self._fitted is self._data else "Nearest fitted rows"
             source, others = self._fitted, outlier.neighbors[:_MOST_OTHERS]
         others = others if source is not None else others[:0]
+        headings = [f"row {row + 1}" for row in others]
+        if self._near:
+            source, others = self._near[0], np.searchsorted(self._near[1], others)
         first, theirs = _texts(self._data, rows[:1], names), _texts(source, others, names)
         largest = max(sizes.values(), default=0)
         blamed = {reason.column for reason in outlier.reasons}
@@ -100,7 +106,6 @@ class Comparer:
                     theirs[name],
                 )
             )
-        headings = [f"row {row + 1}" for row in others]
         return Comparison(title, headings, lines, len(self._names) - len(names))
 
     def _strip(self, name: str) -> int | None:

@@ -21,12 +21,14 @@ if TYPE_CHECKING:
 
 def as_frame(findings: "Findings") -> pl.DataFrame:
     """Rows are positions from 0."""
-    return beside(findings.table.take(findings.rows), _verdicts(findings, first=0), first=True)
+    values = findings.table.take(findings.positions(findings.rows))
+    return beside(values, _verdicts(findings, first=0), first=True)
 
 
 def as_csv(findings: "Findings") -> str:
     """Rows count from 1, and a list of rows is separated by spaces."""
-    rows, values = findings.rows, findings.table.take(findings.rows)
+    rows = findings.positions(findings.rows)
+    values = findings.table.take(rows)
     for name, all_words in findings.table.strays.items():
         words = all_words[rows]
         cells = words.zip_with(words.is_not_null(), values[name].cast(pl.String))
@@ -41,7 +43,7 @@ def as_csv(findings: "Findings") -> str:
 def as_dict(findings: "Findings") -> dict[str, Any]:
     return {
         "method": findings.method,
-        "rows_read": len(findings.data),
+        "rows_read": findings.rows_read,
         "columns": column_records(findings),
         "notes": findings.notes,
         "outliers": [_record(outlier) for outlier in findings],
@@ -64,7 +66,10 @@ def column_records(findings: "Findings") -> list[dict[str, Any]]:
     if findings.data is findings.fitted:
         given &= {column.name for column in table.columns if column.used}
     given.update(findings.model.method.held_out())
-    return [column_record(table, column, column.name in given) for column in table.columns]
+    records = [column_record(table, column, column.name in given) for column in table.columns]
+    for record in records if findings.excerpt else ():
+        record["blanks"] = findings.excerpt.blanks.get(record["name"], 0)  # type: ignore[union-attr]
+    return records
 
 
 def _verdicts(findings: "Findings", first: int) -> list[pl.Series]:

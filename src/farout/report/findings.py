@@ -11,6 +11,7 @@ import numpy as np
 from farout.methods.evidence import Finding
 from farout.methods.model import Model
 from farout.report import export
+from farout.report.excerpt import Excerpt
 from farout.report.frames import Library
 from farout.report.outlier import Outlier, cells_of
 from farout.report.reasons import Reason, Wording
@@ -49,6 +50,7 @@ class Findings(Sequence[Outlier]):
     fitted: Matrix | None
     found: list[Finding]
     given: InitVar[Any] = None  # What the caller passed, for the kind of frame to hand back.
+    excerpt: Excerpt | None = None  # Set if `data` has only some rows of a table that was streamed.
 
     def __post_init__(self, given: Any) -> None:
         self._library = Library.of(given)
@@ -69,6 +71,14 @@ class Findings(Sequence[Outlier]):
         return np.array([finding.row for finding in self.found], np.int64)
 
     @property
+    def rows_read(self) -> int:
+        return self.excerpt.total if self.excerpt else len(self.data)
+
+    def positions(self, rows: Ints) -> Ints:
+        """Where some of the findings' rows are in `data` and `table`."""
+        return self.excerpt.positions(rows) if self.excerpt else rows
+
+    @property
     def scores(self) -> Floats:
         """Higher is stranger."""
         return np.array([finding.score for finding in self.found], np.float64)
@@ -84,17 +94,23 @@ class Findings(Sequence[Outlier]):
         nearest = (finding.explanation.neighbors for finding in self.found)
         return [_NO_ROWS if rows is None else rows for rows in nearest]
 
+    @property
+    def id_name(self) -> str | None:
+        """What labels the rows: the id column, or else a named pandas index."""
+        return self.table.id_column or self._library.index_name
+
     @cached_property
     def ids(self) -> list[Any]:
         """Each row's value in the id column, or None where the table has none."""
         name = self.table.id_column
-        return self.table.series(name)[self.rows].to_list() if name else [None] * len(self)
+        rows = self.positions(self.rows)
+        return self.table.series(name)[rows].to_list() if name else [None] * len(self)
 
     @cached_property
     def reasons(self) -> list[list[Reason]]:
         """Each finding's reasons, largest first."""
-        word = self._wording.reasons
-        return [word(finding.row, finding.explanation) for finding in self.found]
+        word, rows = self._wording.reasons, self.positions(self.rows).tolist()
+        return [word(row, each.explanation) for row, each in zip(rows, self.found, strict=True)]
 
     @cached_property
     def contributions(self) -> list[dict[str, float]]:
@@ -112,7 +128,7 @@ class Findings(Sequence[Outlier]):
 
     @cached_property
     def _outliers(self) -> list[Outlier]:
-        rows, neighbors = self.rows, self.neighbors
+        rows, neighbors = self.positions(self.rows), self.neighbors
         unknown = [None] * len(self)
         lines, files = self.table.lines(rows) or unknown, self.table.files(rows) or unknown
         values = cells_of(self.table, rows)
@@ -147,12 +163,12 @@ class Findings(Sequence[Outlier]):
     def __getitem__(self, index: int | slice) -> "Outlier | Findings":
         if not isinstance(index, slice):
             return self._outliers[index]
-        part = Findings(self.model, self.data, self.fitted, self.found[index])
+        part = Findings(self.model, self.data, self.fitted, self.found[index], None, self.excerpt)
         part._library = self._library
         return part
 
     def __repr__(self) -> str:
-        lines = [f"Findings: {len(self):,} among {len(self.data):,} rows, by {self.method}"]
+        lines = [f"Findings: {len(self):,} among {self.rows_read:,} rows, by {self.method}"]
         for outlier in self[:_ROWS_IN_REPR]:
             label = "" if outlier.id is None else f" ({outlier.id})"
             where = f"{outlier.place(first=0)}{label}"

@@ -38,7 +38,7 @@ def chart(findings: "Findings", kind: str | None) -> Figure:
     """One of the report's charts; by default the first that suits the method."""
     if kind is not None and kind not in _CHARTS:
         raise unknown_name("plot", kind, _CHARTS)
-    survey = cache(lambda: take_survey(findings.model, findings.data, findings.found))
+    survey = cache(lambda: _survey(findings))
     for name in _CHARTS if kind is None else [kind]:
         if (figure := _CHARTS[name](findings[:_MOST_FINDINGS], survey)) is not None:
             return figure
@@ -47,7 +47,7 @@ def chart(findings: "Findings", kind: str | None) -> Figure:
 
 def report_page(findings: "Findings") -> str:
     shown = findings[:_MOST_FINDINGS]
-    survey = take_survey(findings.model, findings.data, findings.found)
+    survey = _survey(findings)
     figures = {name: draw(shown, lambda: survey) for name, draw in _CHARTS.items()}
     comparer = Comparer(findings)
     columns = column_records(findings)
@@ -71,6 +71,14 @@ def report_page(findings: "Findings") -> str:
         figures={key: json.loads(each.to_json()) for key, each in figures.items() if each},
         plotly=get_plotlyjs(),
     )
+
+
+def _survey(findings: "Findings") -> Survey | None:
+    if (excerpt := findings.excerpt) is None:
+        return take_survey(findings.model, findings.data, findings.found)
+    if excerpt.scores is None:
+        return None
+    return Survey(excerpt.scores, findings.model.cut, excerpt.total, True)
 
 
 def _settings(findings: "Findings") -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Write a file whole or not at all, and never over an input."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -59,6 +60,13 @@ def scratch_folder(parent: PathLike | None = None) -> Iterator[Path]:
     _unfinished.add(folder)
     try:
         yield folder
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise FaroutError(
+            f"There is no room for scratch files in {folder.parent} ({error.strerror}). "
+            "Free some space, or name another folder with --scratch."
+        ) from error
     finally:
         _remove(folder)
 

@@ -95,7 +95,7 @@ def scratch_blocks(
             except OSError as error:
                 raise FaroutError(
                     f"Cannot write scratch data in {folder or gettempdir()}: {error.strerror}. "
-                    "Set TMPDIR to a folder with more room."
+                    "Free some space, or name another folder with --scratch."
                 ) from error
             del matrix  # Or it would be held for as long as the blocks are in use.
         yield blocks

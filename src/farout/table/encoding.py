@@ -16,9 +16,10 @@ from farout.table.model import Column, Table
 from farout.table.summary import Summary
 
 Scale = Literal["standard", "robust", "range", "none"]
+Describe = Callable[[Table, Column, float], list[Feature]]  # The features of a weighted column.
 
 # Between these magnitudes, sums of squares and products of squares stay finite and above zero.
-_SMALLEST, _LARGEST = 1e-60, 1e60
+_SMALLEST, LARGEST_PLAIN = 1e-60, 1e60
 _NORMAL_IQR = 1.3489795003921634
 
 
@@ -44,42 +45,39 @@ def fit_encoding(
     scale: Scale = "standard",
     weights: Mapping[str, float] | None = None,
     held_out: Collection[str] = (),
+    describe: Describe = features_of,
 ) -> tuple[Encoding, Matrix]:
     """Learn an encoding from a table, and encode it. `held_out` columns give no features."""
-    check_scale(scale)
-    features = choose_features(table, weights or {}, held_out)
+    if scale not in get_args(Scale):
+        raise unknown_name("scale", scale, get_args(Scale))
+    features = _choose_features(table, weights or {}, held_out, describe)
     numbers, codes = _values(table, features)
     width = numbers.shape[1]
     matrix = Matrix(numbers, codes, features, np.zeros(width), np.ones(width), table=table)
     magnitude = np.maximum(-matrix.summary.low, matrix.summary.high)
-    if np.any((magnitude > _LARGEST) | ((magnitude > 0) & (magnitude < _SMALLEST))):
+    if np.any((magnitude > LARGEST_PLAIN) | ((magnitude > 0) & (magnitude < _SMALLEST))):
         _refuse_infinite(table, features, numbers)
-        features = with_safe_units(features, magnitude, scale)
+        features = _with_safe_units(features, magnitude, scale)
         matrix = replace(matrix, numbers=_in_units(numbers, features), features=features)
     matrix.center, matrix.spread = center_and_spread(matrix.summary, scale, matrix.numbers)
     return Encoding(table.columns, features, matrix.center, matrix.spread), matrix
-
-
-def check_scale(scale: Scale) -> None:
-    if scale not in get_args(Scale):
-        raise unknown_name("scale", scale, get_args(Scale))
 
 
 def _check_weights(table: Table, weights: Mapping[str, float]) -> None:
     for name, weight in weights.items():
         if name not in table.names:
             raise unknown_name("column", name, table.names)
-        if not isinstance(weight, Real) or not 0 <= float(weight) <= _LARGEST:
+        if not isinstance(weight, Real) or not 0 <= float(weight) <= LARGEST_PLAIN:
             raise FaroutError(
                 f"The weight of {name!r} is {weight!r}. Give a finite number of 0 or more."
             )
 
 
-def choose_features(
+def _choose_features(
     table: Table,
     weights: Mapping[str, float],
     held_out: Collection[str],
-    describe: Callable[[Table, Column, float], list[Feature]] = features_of,
+    describe: Describe,
 ) -> tuple[Feature, ...]:
     _check_weights(table, weights)
     columns = [
@@ -110,27 +108,31 @@ def _values(table: Table, features: tuple[Feature, ...]) -> tuple[Floats, Ints]:
 
 
 def _refuse_infinite(table: Table, features: tuple[Feature, ...], numbers: Floats) -> None:
-    infinite = np.isinf(numbers)
-    if infinite.any():
-        row, position = divmod(int(infinite.argmax()), numbers.shape[1])
-        raise FaroutError(
-            f"{table.place(row)}: {features[position].column!r} is infinite. "
-            "Replace it with a number or a blank, or ignore the column."
-        )
+    found = np.isinf(numbers)
+    if found.any():
+        row, position = divmod(int(found.argmax()), numbers.shape[1])
+        raise infinite(table.place(row), features[position].column)
 
 
-def with_safe_units(
+def infinite(place: str, column: str) -> FaroutError:
+    return FaroutError(
+        f"{place}: {column!r} is infinite. "
+        "Replace it with a number or a blank, or ignore the column."
+    )
+
+
+def _with_safe_units(
     features: tuple[Feature, ...], magnitude: Floats, scale: Scale
 ) -> tuple[Feature, ...]:
     """Bring extreme columns near 1 by a power of two, which changes no digit."""
     changed = list(features)
     for position, size in enumerate(magnitude):
-        if scale == "none" and size > _LARGEST:
+        if scale == "none" and size > LARGEST_PLAIN:
             raise FaroutError(
                 f"{features[position].column!r} reaches {size:.3g}, too large to use unscaled. "
                 "Choose a scale other than 'none'."
             )
-        if scale != "none" and size and not _SMALLEST <= size <= _LARGEST:
+        if scale != "none" and size and not _SMALLEST <= size <= LARGEST_PLAIN:
             exponent = min(max(math.frexp(size)[1], -1000), 1000)
             changed[position] = replace(features[position], unit=2.0**-exponent)
     return tuple(changed)

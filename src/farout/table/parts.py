@@ -18,6 +18,7 @@ from farout.table.formats import read_orca, read_with
 from farout.table.grid import cells_without, describe_header, other_rows
 from farout.table.layout import Layout, check_lines, find_layout, opening_lines, sniff
 from farout.table.limits import LONGEST_LINE
+from farout.table.model import ReadOptions
 from farout.table.orca_binary import read_orca_header
 from farout.table.records import read_records
 from farout.table.separators import ALIGNED
@@ -134,7 +135,9 @@ def stored_shape(path: Path, kind: Format) -> tuple[int, int]:
     return count, len(rows.collect_schema())
 
 
-def cut_into_parts(paths: Sequence[Path], size: int, known: Collection[str] = ()) -> list[Part]:
+def cut_into_parts(
+    paths: Sequence[Path], size: int, options: ReadOptions, known: Collection[str]
+) -> list[Part]:
     """Parts of about `size` bytes, in order. `known` are names that the columns may have."""
     parts: list[Part] = []
     for path in paths:
@@ -142,7 +145,7 @@ def cut_into_parts(paths: Sequence[Path], size: int, known: Collection[str] = ()
         if kind is None:
             raise _only_whole(path)
         if kind == "text":
-            own = _text_parts(path, size, known)
+            own = _text_parts(path, size, options, known)
             known = known or own[0].layout.header or ()
             parts += own
             continue
@@ -164,16 +167,18 @@ def _only_whole(path: Path) -> FaroutError:
     )
 
 
-def _text_parts(path: Path, size: int, known: Collection[str]) -> list[TextPart]:
+def _text_parts(
+    path: Path, size: int, options: ReadOptions, known: Collection[str]
+) -> list[TextPart]:
     name, end = str(path), path.stat().st_size
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES) + file.readline(LONGEST_LINE + 1)
         text = _in_utf8(head, name)
         check_lines(text, name)
-        separator = sniff(opening_lines(text), name)
+        separator = sniff(opening_lines(text), name, options.decimal)
         if separator == ALIGNED:
             raise _only_whole(path)
-        layout = find_layout(text, separator, name, known)
+        layout = find_layout(text, separator, name, known, options.header)
         start = layout.start
         if text is not head:
             start = sum(map(len, head.splitlines(keepends=True)[: layout.first_line]))

@@ -1,12 +1,13 @@
 """What the parts of a table add up to, column by column, and what that changes in a sample."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from farout.runtime.arrays import Floats, Ints
+from farout.runtime.arrays import Ints
 from farout.table import categories, kinds
 from farout.table.cells import as_text, spread_sample
 from farout.table.columns import Reading, category_column, read_column
@@ -14,6 +15,7 @@ from farout.table.features import Feature, Outline, features_from
 from farout.table.habits import SAMPLE, Habits
 from farout.table.model import Column, Kind, Table
 from farout.table.rhythm import Calendar
+from farout.table.summary import Summary
 
 _HASHES_KEPT = 8192  # They count distinct values exactly up to here, and then to about 1%.
 
@@ -143,11 +145,6 @@ class Census:
             outline = categories.merge_spellings(given, column.yes_no, column.na_is_value)
         return features_from(outline, column, weight, tally.words > 0, tally.types == {pl.Time()})
 
-    def magnitudes(self, features: tuple[Feature, ...]) -> Floats:
-        """How large each number feature gets. The parts of a date are never extreme."""
-        tallies = [(f.part, self.tallies[f.column]) for f in features if not f.is_category]
-        return np.array([max(-t.low, t.high, 0) if p == "value" else 1 for p, t in tallies], float)
-
     def blanks(self, column: Column) -> int:
         tally = self.tallies[column.name]
         blanks = categories.BLANK_LABELS - ({"na"} if column.na_is_value else set())
@@ -171,6 +168,30 @@ class Census:
         sample = spread_sample(as_text(cells), SAMPLE).to_list()
         kind = kinds.kind_of_text(self.rows, tally.filled, tally.distinct, sample)
         return kind, kinds.WHY_LABELS.get(kind, "")
+
+
+def merge_summaries(parts: Sequence[tuple[Summary, int]]) -> Summary:
+    """The summary of all rows, from each part's and its count of rows."""
+    low, high, mean, deviation, blanks = (
+        np.array([getattr(summary, name) for summary, _ in parts])
+        for name in ("low", "high", "mean", "deviation", "blanks")
+    )
+    present = np.array([[rows] for _, rows in parts]) - blanks
+    shares = present / np.maximum(present.sum(axis=0), 1)
+    fullest = present.argmax(axis=0), np.arange(present.shape[1])
+    origin = mean[fullest]  # So that offsets cancel, and a constant column stays constant.
+    shifts = np.where(present > 0, mean - origin, 0)
+    shift = (shares * shifts).sum(axis=0)
+    variance = (shares * (deviation**2 + (shifts - shift) ** 2)).sum(axis=0)
+    low, high = np.where(present > 0, low, low[fullest]), np.where(present > 0, high, high[fullest])
+    return Summary(
+        low.min(axis=0),
+        high.max(axis=0),
+        origin + shift,
+        np.sqrt(variance),
+        blanks.sum(axis=0),
+        origin,
+    )
 
 
 def _least_hashes(values: pl.Series) -> Ints:

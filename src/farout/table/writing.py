@@ -29,9 +29,9 @@ def printable(text: str) -> str:
     return text if text.isprintable() else text.translate(_ESCAPES)
 
 
-def csv_text(frame: pl.DataFrame, *, header: bool = True) -> str:
+def csv_text(frame: pl.DataFrame, *, header: bool = True, separator: str = ",") -> str:
     """A frame as CSV in which no cell runs as a formula or as a control code."""
-    return _inert(frame).write_csv(include_header=header)
+    return _inert(frame).write_csv(include_header=header, separator=separator)
 
 
 def check_format(path: PathLike) -> None:
@@ -40,16 +40,21 @@ def check_format(path: PathLike) -> None:
         raise FaroutError(f"Cannot write {path}: give a name that ends in .csv, .tsv or .parquet.")
 
 
+def separator_of(path: PathLike) -> str | None:
+    """The separator that a name calls for, or None for Parquet."""
+    check_format(path)
+    return _SEPARATORS.get(Path(path).suffix.lower())
+
+
 def write_table(frame: pl.DataFrame, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Write CSV, TSV or Parquet, as the name says, whole or not at all and never over an input."""
-    check_format(path)
-    suffix = Path(path).suffix.lower()
+    separator = separator_of(path)
     with atomic_output(path, inputs) as scratch, scratch.open("wb") as file:
         try:
-            if suffix in _PARQUET:
+            if separator is None:
                 frame.write_parquet(file)
             else:
-                _inert(frame).write_csv(file, separator=_SEPARATORS[suffix])
+                _inert(frame).write_csv(file, separator=separator)
         except pl.exceptions.PolarsError as error:
             raise FaroutError(f"Cannot write {path}: {str(error).splitlines()[0]}.") from error
 

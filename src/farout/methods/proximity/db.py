@@ -63,7 +63,7 @@ class DistanceBased(Method):
         for stale in ("_counter", "_thinned"):
             vars(self).pop(stale, None)
         self.index = Index(data, Distance.of(data, self.metric))
-        self.used_fraction = self.fraction or min(_DEFAULT_FRACTION, 1 - 1 / len(data))
+        self.used_fraction = self.fraction_for(len(data))
         self.used_radius = self._thinned.radius() if self.radius is None else self.radius
         self.outlier_scores, self.work_done = None, []
         if self.algorithm == "nested":
@@ -75,6 +75,9 @@ class DistanceBased(Method):
             )
             self.outlier_scores, self.work_done = np.full(len(data), np.nan), [found.note]
             self.outlier_scores[found.rows] = found.scores
+
+    def fraction_for(self, rows: int) -> float:
+        return self.fraction or min(_DEFAULT_FRACTION, 1 - 1 / rows)
 
     def score(self, data: Matrix) -> Floats:
         if len(data) * self._size * len(data.features) > _MOST_INDEXED_TERMS:
@@ -100,13 +103,17 @@ class DistanceBased(Method):
             enough = min(3 * enough, int(bound) + 1)
 
     def explain(self, data: Matrix, rows: Ints) -> list[Explanation]:
+        return self.explain_counts(
+            data, rows, self._counter.counts(data.take(rows), self.used_radius)
+        )
+
+    def explain_counts(self, data: Matrix, rows: Ints, counts: Ints) -> list[Explanation]:
         neighbors = self._thinned.last_needed(data, rows)
         drops = distance_drops(self.index, data, rows, neighbors, np.mean)
         explanations = contrast_with_neighbors(self.index.data, data, rows, neighbors, drops)
-        counts = self._counter.counts(data.take(rows), self.used_radius).tolist()
         return [
             replace(explanation, summary=self._verdict(count))
-            for explanation, count in zip(explanations, counts, strict=True)
+            for explanation, count in zip(explanations, counts.tolist(), strict=True)
         ]
 
     def default_cut(self, scores: Floats) -> float:

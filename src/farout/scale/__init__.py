@@ -1,0 +1,1 @@
+"""Tables larger than memory or than one machine: the same kernels, a part at a time."""
