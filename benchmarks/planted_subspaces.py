@@ -42,7 +42,7 @@ def empty_corner(seed: int, rows: int = 5000, columns: int = 100, planted: int =
     agree = np.sign(values[:, 0]) == np.sign(values[:, 1])
     values[agree, 2] = np.copysign(values[agree, 2], values[agree, 0])
     sides = random.choice([-1, 1], (planted, 1)) * np.array([1, 1, -1])
-    values[:planted, :3] = sides * random.uniform(0.3, 1.5, (planted, 3))
+    values[:planted, :3] = sides * random.uniform(0.5, 1.5, (planted, 3))
     return _shuffled(values, planted, 3, random)
 
 

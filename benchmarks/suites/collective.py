@@ -111,7 +111,7 @@ def _ranked(frame: pl.DataFrame, sets: np.ndarray, method: str, ignore) -> list[
 
 
 def _on_top(found: list[np.ndarray], items: list[np.ndarray]) -> float:
-    """A finding counts for an item that makes up a quarter of it, and is false if it touches none."""
+    """A finding counts for an item that is a quarter of it, and is false if it touches none."""
     held: set[int] = set()
     for members in found:
         shared = [np.isin(members, rows).mean() for rows in items]

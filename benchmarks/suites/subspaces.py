@@ -18,7 +18,7 @@ CASES = {
 
 def main() -> None:
     heading(
-        "Planted rows in the top 20, of 20 in 5,000 x 100; in brackets, with the first reason right",
+        "Of 20 planted rows in 5,000 x 100, those in the top 20 (and with the right first reason)",
         ["planted rows are", *METHODS],
     )
     for name, generate in CASES.items():

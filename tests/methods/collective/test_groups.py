@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import rel_entr
+from scipy.special import ndtri, rel_entr
 
 import farout
 from benchmarks.planted_sets import odd_cards, tight_clumps
@@ -159,3 +159,12 @@ def test_command(settings, tmp_path, capsys):
     first = json.loads(capsys.readouterr().out)["outliers"][0]
     assert first["rows"] == list(range(len(frame) + 1, len(frame) + 16))
     assert "15 rows" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("shift", "stretch"), [(0.7, 1), (0, 1.7)])
+def test_a_group_that_is_a_little_off_throughout(shift, stretch):
+    deviates = ndtri(np.linspace(0.02, 0.98, 50))
+    frame = with_card(cards(), np.exp(3 + shift + stretch * deviates))
+    (found,) = farout.find(frame, 1, "collective", by="card_id")
+    assert len(found.members) == 50
+    assert "the middle half of the group's rows" in found.reasons[0].text

@@ -1,6 +1,7 @@
 """Time series discords."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -46,10 +47,7 @@ class Discord(Method):
     normalize: bool = parameter(True, "Compare shapes alone, whatever their level and size.")
     pooled: bool = parameter(False, "Look for a match in every series, not only a stretch's own.")
     fill: int | None = parameter(
-        None,
-        "Bridge up to so many missing steps; by default a twentieth of the window.",
-        at_least=0,
-        below=2**31,
+        None, "Bridge up to so many missing steps; by default a 20th of the window.", at_least=0
     )
     columns: Ints = learned()
     length: int = learned()
@@ -201,6 +199,7 @@ class Discord(Method):
         """Choose the window and set the timeline. Gives the rows that are in no whole window."""
         self.length = length = self._choose_length(data, points)
         self.bridged = max(length // 20, min(length // 4, 2)) if fill is None else fill
+        self.bridged = min(self.bridged, len(data))
         self.timeline = timeline = points.lay_out(self.step, self.bridged)
         if length > timeline.values.shape[1]:
             return len(points.rows)
@@ -233,15 +232,13 @@ class Discord(Method):
     def _jobs(self, timeline: Timeline, shift: int) -> list[Job]:
         """Where each series looks for matches: in its own fitted steps, or failing that in all."""
         bounds = (self.timeline.bounds + shift).tolist()
-        own = {
-            name: (low, high)
-            for name, low, high in zip(self.timeline.names, bounds, bounds[1:], strict=False)
-            if high - low > _FEWEST_WINDOWS_ALONE * self.length and not self.pooled
-        }
+        numbers = {name: number for number, name in enumerate(self.timeline.names)}
         jobs: list[Job] = []
-        edges = timeline.bounds.tolist()
-        for name, first, last in zip(timeline.names, edges, edges[1:], strict=False):
-            among = own.get(name, (bounds[0], bounds[-1]))
+        for number, (first, last) in enumerate(pairwise(timeline.bounds.tolist())):
+            own = numbers.get(timeline.names[number]) if shift else number
+            among = (0, 0) if own is None or self.pooled else (bounds[own], bounds[own + 1])
+            if among[1] - among[0] <= _FEWEST_WINDOWS_ALONE * self.length:
+                among = bounds[0], bounds[-1]
             if jobs and jobs[-1][2:] == among:
                 first = jobs.pop().first
             jobs.append(Job(first, last, *among))

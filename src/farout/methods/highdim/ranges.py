@@ -53,6 +53,12 @@ class Ranges:
     def has_blanks(self) -> bool:
         return bool(np.isnan(self.lows[-1]))
 
+    @property
+    def middles(self) -> Floats:
+        """For each range of numbers, the share of the numbers that are below its middle."""
+        counts = self.counts[: len(self.counts) - self.has_blanks]
+        return (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
+
     def cells(self, data: Matrix, position: int) -> Ints:
         """Each row's cell. A number is in none if it is further out than the fitted ones span."""
         if position >= data.number_count:

@@ -1,5 +1,6 @@
 """A detector in each subspace of dependent columns."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -101,8 +102,9 @@ class Subspace(Method):
         return [explanations[i] for i in range(len(rows))]
 
     def notes(self) -> list[str]:
-        inner = (note for detector in self.detectors for note in detector.notes())
-        return [*self.remarks, *list(dict.fromkeys(inner))[:3]]
+        """A detector's note is passed on if it holds in most subspaces."""
+        inner = Counter(note for detector in self.detectors for note in detector.notes())
+        return self.remarks + [note for note, n in inner.items() if 2 * n >= len(self.detectors)]
 
     def check(self, like: Matrix) -> None:
         require(len(self.spaces) == len(self.detectors) > 0)
