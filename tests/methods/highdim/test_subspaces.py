@@ -119,3 +119,13 @@ def test_independent_columns_make_no_subspace_but_are_still_judged():
 def test_unsuitable_detectors(settings):
     with pytest.raises(farout.FaroutError, match=settings["detector"]):
         farout.score(np.eye(5), "subspace", **settings)
+
+
+def test_subspace_sees_a_city_in_the_wrong_country():
+    random = np.random.default_rng(0)
+    city = random.integers(30, size=3000)
+    country = city // 5 + (np.arange(3000) == 7)
+    places = {"city": [f"city {n}" for n in city], "country": [f"land {n % 6}" for n in country]}
+    frame = pl.DataFrame({**places, "size": random.normal(size=3000)})
+    (found,) = farout.find(frame, 1, "subspace")
+    assert (found.row, found.summary) == (7, "stands out most in city, country")

@@ -62,7 +62,10 @@ class Subspace(Method):
     def fit(self, data: Matrix) -> None:
         self._choose_spaces(data)
         settings = {"seed": self.seed} | ({} if self.k is None else {"k": self.k})
-        self.detectors = [make_method(self.detector, settings) for _ in self.spaces]
+        # Categories alone have no spacing for lof to compare: a rare combination takes knn.
+        has_numbers = np.array([space[0] < data.number_count for space in self.spaces])
+        other = "knn" if self.detector == "lof" else self.detector
+        self.detectors = [make_method(self.detector if n else other, settings) for n in has_numbers]
         parts = [data.select(space) for space in self.spaces]
 
         def fitted_scores(number: int) -> Floats:
@@ -72,8 +75,9 @@ class Subspace(Method):
         raw = [fitted_scores(number) for number in range(len(parts))]
         self.medians = np.array([np.median(scores) for scores in raw])
         self.units = np.array([_rise(_gaps(*each)) for each in zip(raw, self.medians, strict=True)])
-        if self.dependent:  # One unit for all, or the tidiest subspace would magnify its noise.
-            self.units[: self.dependent] = np.median(self.units[: self.dependent])
+        # One unit for these, or the tidiest subspace would magnify its noise.
+        if len(alike := np.flatnonzero(has_numbers[: self.dependent])):
+            self.units[alike] = np.median(self.units[alike])
         self.fringes = np.reshape([*map(_fringes, data.numbers.T)], (-1, 2, len(_FRINGE)))
         self._fitted = self._judge(data, parts, raw)
 
