@@ -16,6 +16,7 @@ import pytest
 import scipy.sparse
 import xlsxwriter
 
+import farout
 from farout.runtime.errors import FaroutError
 from farout.table import limits
 from farout.table.load import load_table
@@ -107,6 +108,13 @@ def test_times_durations_and_errors_in_a_sheet(tmp_path):
 def test_a_list_is_written_as_json(read, last):
     table = read(f'{{"t": ["a", null], "v": 1}}\n{{"t": [], "v": {last}}}\n', "a.jsonl")
     assert csv_text(table.cells()[:, :1]) == 't\n"[""a"", null]"\n[]\n'
+
+
+def test_a_named_index_labels_the_findings():
+    frame = pd.DataFrame({"x": [1.5, 2.5, 2.0, 90.0]}, index=list("abcd"))
+    assert farout.find(frame, 1, "knn", k=1).ids == [None]
+    found = farout.find(frame.rename_axis("shop"), 2, "knn", k=1)
+    assert (found.ids[0], found[:1].ids) == ("d", ["d"])
 
 
 def test_sheets(tmp_path):

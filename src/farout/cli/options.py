@@ -171,6 +171,7 @@ _OWN_OPTIONS = {
     **{name: f"--{name}" for name in ("method", "reference", "model", "scale", "threads")},
     **{name: f"--{name}" for name in ("id", "ignore", "sheet", "decimal", "memory", "scratch")},
     "client": "--scheduler",
+    "header": "--header",
     "data": "FILE",
     "day_first": "--day-first",
     "kinds": "--kind",

@@ -101,10 +101,12 @@ class Findings(Sequence[Outlier]):
 
     @cached_property
     def ids(self) -> list[Any]:
-        """Each row's value in the id column, or None where the table has none."""
+        """Each row's value in the id column or named index, or None where there is neither."""
         name = self.table.id_column
         rows = self.positions(self.rows)
-        return self.table.series(name)[rows].to_list() if name else [None] * len(self)
+        if name:
+            return self.table.series(name)[rows].to_list()
+        return list(self._library.index[rows].tolist()) if self.id_name else [None] * len(self)
 
     @cached_property
     def reasons(self) -> list[list[Reason]]:
