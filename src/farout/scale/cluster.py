@@ -46,6 +46,9 @@ class FramePart(Part):
         assert isinstance(cells, Cells)
         return Batch(cells)
 
+    def around(self, row: int) -> tuple[int, int, int]:
+        return self.start, self.stop, 0
+
     def rows_at_the_rate_of(self, opening: Part, rows: int) -> float:
         return len(self.frame)
 
@@ -87,6 +90,7 @@ def local_cluster(workers: int, folder: Path) -> Iterator[Any]:
             dashboard_address=f"{_LOOPBACK}:0",
             worker_dashboard_address=f"{_LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False},
+            env={"POLARS_MAX_THREADS": "1"},
             memory_limit=0,  # Tasks are sized to fit, and keep nothing.
             silence_logs=logging.CRITICAL,
         ) as cluster,
@@ -155,7 +159,7 @@ class Cluster:
 
     def _ends_soon(self, future: Any) -> bool:
         try:
-            distributed.wait(future, timeout=_SECONDS_BETWEEN_LOOKS)
+            future.exception(timeout=_SECONDS_BETWEEN_LOOKS)
         except TimeoutError:
             return False
         return True

@@ -22,12 +22,12 @@ from farout.scale.counts import RuleForAll, db_steps, loneliest
 from farout.scale.every import Measure, knn_steps, lof_steps, run_steps
 from farout.scale.excerpt import Chosen
 from farout.scale.fitting import Recipe
-from farout.scale.source import encode
+from farout.scale.source import Encoder
 from farout.scale.spill import Spill, Spiller, as_matrix, in_key_order, join
 from farout.scale.survey import Survey
 from farout.scale.top import Leaders, Search, top_rows
 from farout.table.blocks import scratch_blocks
-from farout.table.encoding import Encoding, center_and_spread, fit_encoding
+from farout.table.encoding import center_and_spread, fit_encoding
 from farout.table.matrix import Matrix
 from farout.table.parts import Batch
 from farout.table.summary import Summary
@@ -129,7 +129,7 @@ class Exact:
         source, summaries = self.survey.source, list[tuple[Summary, int]]()
 
         def matrices() -> Iterator[Matrix]:
-            for data, summary in source.map(partial(_encoded, self.encoding), "Encoding"):
+            for data, summary in source.map(partial(_encoded, self._encoder), "Encoding"):
                 summaries.append((summary, len(data)))
                 yield data
 
@@ -147,6 +147,10 @@ class Exact:
         rule.work_done = [found.note, "Only outliers are listed."]
         return found.rows[:n], found.scores[:n]
 
+    @property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.encoding, self.survey.spelling)
+
     def _rule(self) -> RuleForAll:
         self.method = rule = RuleForAll.of(self.method, self.sample(), self.rows)
         return rule
@@ -158,7 +162,7 @@ class Exact:
             sample = replace(sample, numbers=sample.numbers.astype(np.float32))
         distance = Distance.of(sample, self.method.metric)
         spiller = plan_spill(self.job, sample, distance, self.rows, self.k + 2)
-        written = self.survey.source.map(partial(_write, self.encoding, spiller), "Sorting")
+        written = self.survey.source.map(partial(_write, self._encoder, spiller), "Sorting")
         numbers, counts, summaries = zip(*written, strict=True)
         like = self._rescaled(spiller.like, list(zip(summaries, map(np.sum, counts), strict=True)))
         spiller = replace(spiller, like=like, distance=Distance.of(like, self.method.metric))
@@ -180,13 +184,13 @@ def _nothing(_: object) -> None:
     return None
 
 
-def _encoded(encoding: Encoding, batch: Batch, _: int) -> tuple[Matrix, Summary]:
-    data = encode(batch.cells, encoding)
+def _encoded(encode: Encoder, batch: Batch, _: int) -> tuple[Matrix, Summary]:
+    data = encode(batch.cells)
     return data.take(slice(None)), data.summary
 
 
 def _write(
-    encoding: Encoding, spiller: Spiller, batch: Batch, number: int
+    encode: Encoder, spiller: Spiller, batch: Batch, number: int
 ) -> tuple[int, Ints, Summary]:
-    data, first = encode(batch.cells, encoding), batch.cells.first_row
+    data, first = encode(batch.cells), batch.cells.first_row
     return number, spiller.write(number, np.arange(first, first + len(data)), data), data.summary

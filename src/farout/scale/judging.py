@@ -15,11 +15,9 @@ from farout.scale.atlas import Atlas
 from farout.scale.every import scores_between
 from farout.scale.exact import Exact
 from farout.scale.excerpt import Chosen
-from farout.scale.source import encode
+from farout.scale.source import Encoder
 from farout.scale.survey import Survey
 from farout.table.cells import Cells
-from farout.table.encoding import Encoding
-from farout.table.matrix import Matrix
 from farout.table.parts import Batch
 
 _BYTES_TO_CUT_A_SCORE = 64
@@ -36,16 +34,21 @@ class Judge:
     foreign: bool = False
 
     @property
+    def _encoder(self) -> Encoder:
+        held_out = self.model.method.held_out()
+        return Encoder(self.model.encoding, self.survey.spelling, self.foreign, held_out)
+
+    @property
     def scorer(self) -> Callable[[Cells], Floats]:
         """Scores a part, in any process."""
-        return partial(_scores, self.model.method, self.model.encoding, self.foreign)
+        return partial(_scores, self.model.method, self._encoder)
 
     def scores(self) -> Iterator[Floats]:
         return self.survey.source.map(partial(_of_batch, self.scorer), "Scoring")
 
     def find(self, n: int) -> Findings:
         method = self.model.method
-        work = partial(_highest, method, self.model.encoding, self.foreign, n)
+        work = partial(_highest, method, self._encoder, n)
         rows, scores = np.empty(0, np.int64), np.empty(0)
         for more_rows, more_scores in self.survey.source.map(work, "Scoring"):
             rows, scores = np.append(rows, more_rows), np.append(scores, more_scores)
@@ -84,12 +87,8 @@ class SavedScores:
         return replace(self._exact.model(), known_scores=np.concatenate(kept))
 
 
-def _scores(method: Method, encoding: Encoding, foreign: bool, cells: Cells) -> Floats:
-    return method.finite_scores(_matrix(method, encoding, foreign, cells))
-
-
-def _matrix(method: Method, encoding: Encoding, foreign: bool, cells: Cells) -> Matrix:
-    return encode(cells, encoding, foreign, method.held_out())
+def _scores(method: Method, encode: Encoder, cells: Cells) -> Floats:
+    return method.finite_scores(encode(cells))
 
 
 def _saved(atlas: Atlas, cells: Cells) -> Floats:
@@ -100,10 +99,8 @@ def _of_batch(scorer: Callable[[Cells], Floats], batch: Batch, _: int) -> Floats
     return scorer(batch.cells)
 
 
-def _highest(
-    method: Method, encoding: Encoding, foreign: bool, n: int, batch: Batch, _: int
-) -> tuple[Ints, Floats]:
-    data = _matrix(method, encoding, foreign, batch.cells)
+def _highest(method: Method, encode: Encoder, n: int, batch: Batch, _: int) -> tuple[Ints, Floats]:
+    data = encode(batch.cells)
     if type(method).find is Method.find:
         scores = method.finite_scores(data)
         rows = highest(scores, n)

@@ -1,5 +1,6 @@
 """A table that is read a part at a time: its parts, and the rows that they give."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,7 +19,7 @@ from farout.table.load import names_like, stacked
 from farout.table.matching import match_columns
 from farout.table.matrix import Matrix
 from farout.table.model import Column, ReadOptions
-from farout.table.parts import Batch, Part
+from farout.table.parts import Batch, Marks, Part
 from farout.table.typed import type_cells
 
 Result = TypeVar("Result")
@@ -29,6 +30,7 @@ class Read(NamedTuple):
 
     rows: int
     lines: int
+    marks: Marks
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +105,7 @@ class Source:
                 raise
             starts.append(starts[-1] + read.rows)
             lines += read.lines
+            self.parts[number] = replace(part, marks=read.marks)
             if self.starts and starts[-1] != self.starts[number + 1]:
                 raise FaroutError(f"{part.name} changed while it was being read. Try again.")
             if read.rows:
@@ -110,11 +113,18 @@ class Source:
         self.starts = starts
 
     def fetch(self, rows: Ints, like: Sequence[Column]) -> Cells:
-        """Some ascending rows, with their lines. Only the parts that hold them are read."""
+        """Some ascending rows, with their lines. Only the stretches that hold them are read."""
         owners = np.searchsorted(self.starts, rows, side="right") - 1
-        numbers = np.unique(owners).tolist()
-        tasks = [(self.parts[n], rows[owners == n] - self.starts[n]) for n in numbers]
-        self.job.passes += len(tasks) / len(self.parts)
+        wanted: dict[tuple[int, int, int, int], list[int]] = defaultdict(list)
+        for owner, row in zip(
+            owners.tolist(), (rows - np.take(self.starts, owners)).tolist(), strict=True
+        ):
+            wanted[owner, *self.parts[owner].around(row)].append(row)
+        tasks = []
+        for (owner, start, stop, first), own in wanted.items():
+            part = self.parts[owner]
+            tasks.append((part.between(start, stop, first), np.array(own) - first))
+            self.job.passes += (stop - start) / (part.stop - part.start) / len(self.parts)
         found = list(self.job.map(partial(_pick, self.reader, like), tasks, len(tasks), "Fetching"))
         cells = self.reader.of_rows([frame for frame, _ in found] or [self.reader.first.frame])
         if found and all(lines is not None for _, lines in found):
@@ -124,16 +134,22 @@ class Source:
         return cells
 
 
-def encode(
-    cells: Cells, encoding: Encoding, foreign: bool = False, held_out: Sequence[str] = ()
-) -> Matrix:
-    """A batch as a matrix. Columns that give no feature are not even typed."""
-    cells = match_columns(cells, encoding.columns)
-    wanted = {feature.column for feature in encoding.features}.union(held_out)
-    like = tuple(column for column in encoding.columns if column.name in wanted)
-    names = [column.name for column in like if column.name in cells.frame.columns]
-    chosen = replace(cells, frame=cells.frame[names], header=names, id_column=None)
-    return encoding.encode(type_cells(chosen, ReadOptions(), like), foreign=foreign)
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Turns a batch into a matrix. Columns that give no feature are not even typed."""
+
+    encoding: Encoding
+    spelling: ReadOptions
+    foreign: bool = False
+    held_out: Sequence[str] = ()
+
+    def __call__(self, cells: Cells) -> Matrix:
+        cells = match_columns(cells, self.encoding.columns)
+        wanted = {feature.column for feature in self.encoding.features}.union(self.held_out)
+        like = tuple(column for column in self.encoding.columns if column.name in wanted)
+        names = [column.name for column in like if column.name in cells.frame.columns]
+        chosen = replace(cells, frame=cells.frame[names], header=names, id_column=None)
+        return self.encoding.encode(type_cells(chosen, self.spelling, like), foreign=self.foreign)
 
 
 def rows_of(cells: Cells, rows: Ints, like: Sequence[Column]) -> pl.DataFrame:
@@ -152,7 +168,7 @@ def _on_batch(
 ) -> tuple[Read, Any]:
     batch = reader.read(part, first_row)
     rows = len(batch.cells.frame)
-    return Read(rows, batch.lines), work(batch, number) if rows else None
+    return Read(rows, batch.lines, batch.marks), work(batch, number) if rows else None
 
 
 def _pick(

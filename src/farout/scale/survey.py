@@ -53,10 +53,13 @@ class Survey:
     table: Table
     cells: Cells
     rows: Ints
+    spelling: ReadOptions  # How to read a part that does not itself show how it is written.
 
     def typed(self, cells: Cells) -> Table:
         """Any rows, with the columns, types and notes of the whole table."""
-        table = type_cells(cells, ReadOptions(id=self.table.id_column), self.table.columns)
+        table = type_cells(
+            cells, replace(self.spelling, id=self.table.id_column), self.table.columns
+        )
         values = []
         for column in self.table.columns:
             own, usual = table.series(column.name), self.table.series(column.name).dtype
@@ -95,8 +98,12 @@ def survey_table(
     guess = type_cells(probe, options, like).columns
     affordable = job.memory // (_BYTES_OF_A_SAMPLED_CELL * probe.frame.width)
     size = max(min(affordable, _USUAL_SAMPLE), _LEAST_SAMPLE, estimate // _ROWS_FOR_EACH_SAMPLED)
+    is_one_file = like is None and not source.reader.several_files
+    spelling = ReadOptions(
+        day_first=options.day_first, decimal=options.decimal, is_part=is_one_file
+    )
     for _ in range(_MOST_SURVEYS):
-        work = partial(_survey_part, guess, options, like, seed, 2 * size / estimate, size)
+        work = partial(_survey_part, guess, spelling, like, seed, 2 * size / estimate, size)
         census, drawn, notes = _gather(source, work, size)
         sample = drawn.take(drawn.lots != _WITNESS)
         missed = drawn.take(~np.isin(drawn.rows, sample.rows))
@@ -104,7 +111,8 @@ def survey_table(
         table = type_cells(cells, options, like, census)
         table.paths, settled = source.paths, all(map(_stands, guess, table.columns))
         if settled or like is not None:
-            return Survey(source, census, table, replace(cells, frame=sample.frame), sample.rows)
+            cells = replace(cells, frame=sample.frame)
+            return Survey(source, census, table, cells, sample.rows, spelling)
         guess, unsettled = table.columns, guess
     name = next(a.name for a, b in zip(unsettled, guess, strict=True) if not _stands(a, b))
     raise FaroutError(

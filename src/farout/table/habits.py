@@ -30,6 +30,8 @@ class Habits:
         """The decimal mark of a column."""
         if shown := self._shown_decimal(cells, sample) or self.options.decimal:
             return shown, False
+        if like and self.options.is_part:
+            return like.decimal, False
         marked = [cell for cell in sample if "." in cell or "," in cell]
         mark = "" if not marked else "." if "." in marked[0] else ","
         table, continental = self._table_decimal, self.cells.continental
@@ -98,6 +100,8 @@ class Habits:
             raise self._mixed_orders(cells)
         if votes[True] != votes[False]:
             return votes[True] > votes[False], False
+        if like and like.day_first is not None and self.options.is_part:
+            return like.day_first, False
         for known in (self.options.day_first, self._table_day_first, like and like.day_first):
             if isinstance(known, bool):
                 return known, False

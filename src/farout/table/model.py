@@ -63,6 +63,7 @@ class ReadOptions:
     day_first: bool | None = None
     decimal: str | None = None
     header: bool | None = None
+    is_part: bool = False  # The rows are some of the fitted file, so its spellings outrank a guess.
 
 
 @dataclass(eq=False)

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,7 @@ from farout.table.records import read_records
 from farout.table.separators import ALIGNED
 
 Format = Literal["text", "parquet", "orca"]
+Marks = tuple[tuple[int, int], ...]  # Some rows of a part, each with the byte at which it starts.
 
 _OPENING_BYTES, _OPENING_ROWS = 1 << 16, 1024
 _HEAD_BYTES = 1 << 20
@@ -43,6 +45,7 @@ class Batch:
     cells: Cells
     lines: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
+    marks: Marks = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,6 +57,7 @@ class Part(ABC):
     start: int
     stop: int
     lines_before: int = 0  # Data lines in earlier parts of the file, once they are counted.
+    marks: Marks = ()  # Known after a first reading of text that has one row to a line.
 
     @abstractmethod
     def read(self) -> Batch: ...
@@ -61,6 +65,14 @@ class Part(ABC):
     def opening(self) -> "Part":
         """The first few rows."""
         return replace(self, stop=min(self.stop, self.start + _OPENING_ROWS))
+
+    def around(self, row: int) -> tuple[int, int, int]:
+        """The start, stop and first row of a short stretch that holds one of its rows."""
+        first = row - row % _OPENING_ROWS
+        return self.start + first, min(self.start + first + _OPENING_ROWS, self.stop), first
+
+    def between(self, start: int, stop: int, first_row: int) -> "Part":
+        return replace(self, start=start, stop=stop, lines_before=self.lines_before + first_row)
 
     def rows_at_the_rate_of(self, opening: "Part", rows: int) -> float:
         """About how many rows there are, if the opening has so many."""
@@ -90,7 +102,8 @@ class TextPart(Part):
     def read(self) -> Batch:
         with self.path.open("rb") as file:
             file.seek(self.start)
-            content = _in_utf8(file.read(self.stop - self.start), self.name)
+            given = file.read(self.stop - self.start)
+        content = _in_utf8(given, self.name)
         check_lines(content, self.name)
         header, first_line = self.layout.header, self.layout.first_line + self.lines_before
         layout = replace(self.layout, start=0, first_line=first_line)
@@ -99,7 +112,20 @@ class TextPart(Part):
         cells = cells_without(skipped, grid, self.name, header)
         cells.continental = layout.separator == ";"
         counts = Counter({noun: len(rows) for noun, rows in skipped.items()})
-        return Batch(cells, content.count(b"\n"), counts)
+        marks = _line_marks(given)
+        lines = marks[-1][0]
+        is_plain = len(cells.frame) == lines + (given[-1:] != b"\n")
+        return Batch(cells, lines, counts, marks[:-1] if is_plain else ())
+
+    def around(self, row: int) -> tuple[int, int, int]:
+        marks = self.marks or ((0, 0),)
+        after = bisect_right(marks, row, key=lambda mark: mark[0])
+        stop = self.start + marks[after][1] if after < len(marks) else self.stop
+        return self.start + marks[after - 1][1], stop, marks[after - 1][0]
+
+    def between(self, start: int, stop: int, first_row: int) -> Part:
+        part = super().between(start, stop, first_row)
+        return replace(part, at_end=self.at_end and not self.marks)  # type: ignore[call-arg]
 
     def opening(self) -> Part:
         if self.stop - self.start <= 2 * _OPENING_BYTES:
@@ -189,6 +215,15 @@ def _text_parts(
         TextPart(path=path.resolve(), name=name, start=a, stop=b, layout=layout, at_end=b == end)
         for a, b in pairwise([start, *cuts])
     ]
+
+
+def _line_marks(content: bytes) -> Marks:
+    """Some lines with their first bytes, and last the count of line feeds with the size."""
+    marks = [(0, 0)]
+    while (start := marks[-1][1]) < len(content):
+        stop = content.find(b"\n", start + _OPENING_BYTES) + 1 or len(content)
+        marks.append((marks[-1][0] + content.count(b"\n", start, stop), stop))
+    return tuple(marks)
 
 
 def _in_utf8(content: bytes, source: str) -> bytes:
