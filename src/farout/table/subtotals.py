@@ -35,10 +35,11 @@ def inner_totals(frame: pl.DataFrame, is_data: Bools) -> list[int]:
     )
     is_part = is_data & ~is_labelled
     parts = np.column_stack([np.ones(len(frame)), np.nan_to_num(values)]) * is_part[:, None]
-    running = parts.cumsum(axis=0)
     left = rows
-    for _ in range(_DEEPEST_NESTING):  # Without its towns' totals, a region's total adds up too.
-        left = left[~_add_up(left, values[left], running)]
+    with np.errstate(over="ignore", invalid="ignore"):  # A sum that overflows matches nothing.
+        running = parts.cumsum(axis=0)
+        for _ in range(_DEEPEST_NESTING):  # Without its towns' totals, a region's adds up too.
+            left = left[~_add_up(left, values[left], running)]
     # If most do not add up, they are a name such as Total Energies, and the rest are chance.
     return np.setdiff1d(rows, left).tolist() if 2 * len(left) <= len(rows) else []
 
