@@ -12,7 +12,7 @@ from benchmarks.harness import check, heading, row
 from benchmarks.large_tables import write_numbers
 from farout.scale.cluster import local_cluster
 
-ROWS, COLUMNS = 2_000_000, 10
+ROWS, COLUMNS = 1_800_000, 10
 
 
 def main():

@@ -63,7 +63,8 @@ def test_top_n_of_hard_shapes(shape, tmp_path, same_findings):
 
 @pytest.mark.parametrize("method", ["knn", "lof", "db"])
 @pytest.mark.parametrize("shape", ["duplicates", "one row mostly", "blanks"])
-def test_every_score(method, shape, tmp_path):
+def test_every_score(method, shape, tmp_path, monkeypatch):
+    monkeypatch.setattr("farout.scale.every._SITES_IN_A_TASK", 500)
     path = saved(SHAPES[shape](np.random.default_rng(0)), tmp_path)
     settings = {"radius": 0.7} if method == "db" else {"k": 7}
     streamed = farout.score(path, method, memory=SMALL, **settings)

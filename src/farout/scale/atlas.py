@@ -38,7 +38,7 @@ class Atlas:
     like: Matrix
     distance: Distance
     boxes: Floats  # Region, coordinate, side.
-    sites: int
+    sites: tuple[int, ...]  # How many distinct rows each region has.
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -116,7 +116,7 @@ def build_atlas(
 ) -> tuple[Atlas, list[Result]]:
     """Index and save each region, and `look` at it while it is in memory."""
     spiller, regions = spill.spiller, spill.spiller.cuts.regions
-    atlas = Atlas(job.scratch, spiller.like, spiller.distance, np.empty(0), 0)
+    atlas = Atlas(job.scratch, spiller.like, spiller.distance, np.empty(0), ())
     room = 3 * region_rows(job, spiller.like, int(spill.counts.sum())) // 2
     build = partial(_build, atlas, spiller, room, copies_kept, look)
     built = job.map(build, enumerate(spill.pieces()), regions, "Indexing")
@@ -124,7 +124,7 @@ def build_atlas(
     job.passes += 1
     job.scratch_bytes += spill.size + sum(sizes)
     spill.remove()
-    return replace(atlas, boxes=np.array(boxes), sites=sum(sites)), list(seen)
+    return replace(atlas, boxes=np.array(boxes), sites=sites), list(seen)
 
 
 def _build(

@@ -16,7 +16,7 @@ from farout.neighbors.index import Index
 from farout.neighbors.radius import largest_total, radius_counts
 from farout.runtime.arrays import Floats, Ints
 from farout.scale.atlas import Atlas
-from farout.scale.every import Measure
+from farout.scale.every import Measure, Share
 from farout.scale.job import Job
 from farout.scale.region import Region
 from farout.scale.top import Leaders
@@ -89,10 +89,8 @@ def _loneliest_of(
     return leaders
 
 
-def _every_share(radius: float, rows: int, atlas: Atlas, number: int, region: Region) -> Floats:
-    return share_farther(
-        _counts(atlas, number, region, region.index.sites.rows, radius, rows), rows
-    )
+def _every_share(radius: float, rows: int, atlas: Atlas, share: Share) -> Floats:
+    return share_farther(_counts(atlas, share.number, share.region, share.rows, radius, rows), rows)
 
 
 def _counts(

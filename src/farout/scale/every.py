@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +19,23 @@ from farout.scale.region import SPARE, Region
 from farout.scale.spill import load, save
 from farout.scale.top import Leaders, scores_from
 
-# One value for each site of a region, given the atlas, the region's number and the region.
-Measure = Callable[[Atlas, int, Region], Floats]
-
+_SITES_IN_A_TASK = 1 << 16
 _TOTALS_AT_ONCE = 1 << 20
+
+
+class Share(NamedTuple):
+    """One task's sites. Tasks are smaller than regions, so that none holds up the rest."""
+
+    number: int
+    region: Region
+    sites: Ints
+
+    @property
+    def rows(self) -> Ints:
+        return self.region.index.sites.rows[self.sites]
+
+
+Measure = Callable[[Atlas, Share], Floats]  # One value for each site.
 
 
 def knn_steps(k: int, mean: bool) -> dict[str, Measure]:
@@ -35,11 +49,13 @@ def lof_steps(k: int) -> dict[str, Measure]:
 
 def run_steps(job: Job, atlas: Atlas, steps: dict[str, Measure], n: int) -> Leaders:
     """Save each step's values by row. The n highest of the last step come back."""
-    tasks = [(number,) for number in range(len(atlas))]
+    starts = [range(0, sites, _SITES_IN_A_TASK) for sites in atlas.sites]
+    shares = [(number, start) for number, own in enumerate(starts) for start in own]
     for name, measure in steps.items():
+        list(job.map(partial(_measure, atlas, name, measure), shares, len(shares), "Searching"))
         leaders = None
         for best, size in job.map(
-            partial(_step, atlas, name, measure, n), tasks, len(tasks), "Searching"
+            partial(_collect, atlas, name, n), enumerate(starts), len(atlas), ""
         ):
             leaders = best if leaders is None else leaders.merged(best, n)
             job.scratch_bytes += size
@@ -62,13 +78,19 @@ def scores_between(atlas: Atlas, start: int, stop: int) -> Floats:
     return scores
 
 
-def _step(atlas: Atlas, name: str, measure: Measure, n: int, number: int) -> tuple[Leaders, int]:
+def _measure(atlas: Atlas, name: str, measure: Measure, number: int, start: int) -> None:
+    sites = np.arange(start, min(start + _SITES_IN_A_TASK, atlas.sites[number]))
+    values = measure(atlas, Share(number, atlas.open(number), sites))
+    save(values, atlas.path(f"{name}-{start}", number))
+
+
+def _collect(atlas: Atlas, name: str, n: int, number: int, starts: range) -> tuple[Leaders, int]:
     region = atlas.open(number)
-    values = measure(atlas, number, region)[region.index.site_of_row]
-    values = np.minimum(values, LARGEST_SCORE)
+    by_site = np.concatenate([load(atlas.path(f"{name}-{start}", number)) for start in starts])
+    values = np.minimum(by_site, LARGEST_SCORE)[region.index.site_of_row]
     size = save((region.keys, values), atlas.path(name, number))
     rows = highest(values, n)
-    return Leaders(region.records(rows), values[rows]), size
+    return Leaders(region.records(rows), values[rows]), size + by_site.nbytes
 
 
 def _saved(atlas: Atlas, name: str, number: int) -> Floats:
@@ -77,55 +99,50 @@ def _saved(atlas: Atlas, name: str, number: int) -> Floats:
 
 
 def _by_nearest(
-    atlas: Atlas,
-    number: int,
-    region: Region,
-    width: int,
-    distinct: bool,
-    reduce: Callable[[Floats], Floats],
+    atlas: Atlas, share: Share, width: int, distinct: bool, reduce: Callable[[Floats], Floats]
 ) -> Floats:
     """Reduce the totals from each site to its nearest in all regions, its own 0 included."""
-    index, step = region.index, max(_TOTALS_AT_ONCE // width, 1)
-    values = np.empty(len(index.sites.rows))
-    for start in range(0, len(values), step):
-        route = index.route_of_sites(np.arange(start, min(start + step, len(values))))
-        totals = region.totals(route, width, distinct)
-        totals = atlas.complete(index.data.take(route.rows), totals, number, distinct)
-        values[start : start + step] = reduce(totals)
-    return values
+    index, values = share.region.index, []
+    for sites in np.array_split(share.sites, 1 + (len(share.sites) - 1) * width // _TOTALS_AT_ONCE):
+        route = index.route_of_sites(sites)
+        totals = share.region.totals(route, width, distinct)
+        values.append(
+            reduce(atlas.complete(index.data.take(route.rows), totals, share.number, distinct))
+        )
+    return np.concatenate(values)
 
 
-def _knn(k: int, mean: bool, atlas: Atlas, number: int, region: Region) -> Floats:
+def _knn(k: int, mean: bool, atlas: Atlas, share: Share) -> Floats:
     def score(totals: Floats) -> Floats:
         return scores_from(totals[:, 1:], atlas.distance, mean)
 
-    return _by_nearest(atlas, number, region, k + 1, False, score)
+    return _by_nearest(atlas, share, k + 1, False, score)
 
 
-def _kth_total(k: int, atlas: Atlas, number: int, region: Region) -> Floats:
-    width = min(k + 1, atlas.sites)
-    return _by_nearest(atlas, number, region, width, True, lambda totals: totals[:, -1])
+def _kth_total(k: int, atlas: Atlas, share: Share) -> Floats:
+    width = min(k + 1, sum(atlas.sites))
+    return _by_nearest(atlas, share, width, True, lambda totals: totals[:, -1])
 
 
-def _density(atlas: Atlas, number: int, region: Region) -> Floats:
+def _density(atlas: Atlas, share: Share) -> Floats:
     def reach(theirs: Floats, links: Links) -> Floats:
         k_distance = np.minimum(atlas.distance.from_totals(theirs), FARTHEST)
         return np.maximum(k_distance, links.distances)
 
-    return 1 / np.maximum(_neighbors_mean(atlas, number, region, "reach", reach), LEAST_SPACING)
+    return 1 / np.maximum(_neighbors_mean(atlas, share, "reach", reach), LEAST_SPACING)
 
 
-def _factor(atlas: Atlas, number: int, region: Region) -> Floats:
-    theirs = _neighbors_mean(atlas, number, region, "density", lambda density, _: density)
-    return theirs / _saved(atlas, "density", number)[region.index.sites.rows]
+def _factor(atlas: Atlas, share: Share) -> Floats:
+    theirs = _neighbors_mean(atlas, share, "density", lambda density, _: density)
+    return theirs / _saved(atlas, "density", share.number)[share.rows]
 
 
 def _neighbors_mean(
-    atlas: Atlas, number: int, region: Region, name: str, value: Callable[[Floats, Links], Floats]
+    atlas: Atlas, share: Share, name: str, value: Callable[[Floats, Links], Floats]
 ) -> Floats:
     """Each site's mean, over the rows in its neighbourhood, of a function of their saved values."""
-    sites = region.index.data.take(region.index.sites.rows)
-    radii = _saved(atlas, "reach", number)[region.index.sites.rows] * (1 + TIE_TOLERANCE)
+    number, sites = share.number, share.region.index.data.take(share.rows)
+    radii = _saved(atlas, "reach", number)[share.rows] * (1 + TIE_TOLERANCE)
     sums, counts = np.zeros((2, len(sites)))
     for other, which in atlas.within_reach(sites, radii, None):
         index, theirs = atlas.open(other).index, _saved(atlas, name, other)

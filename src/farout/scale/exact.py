@@ -106,7 +106,8 @@ class Exact:
         elif self.recipe.name == "knn":
             steps = knn_steps(self.k, self.method.aggregate == "mean")
         else:
-            self.k = self.method.k = self.k if self.k < atlas.sites else max(atlas.sites // 2, 1)
+            sites = sum(atlas.sites)
+            self.k = self.method.k = self.k if self.k < sites else max(sites // 2, 1)
             self.method.index = Index(self.sample(), atlas.distance)
             steps = lof_steps(self.k)
         return atlas, run_steps(self.job, atlas, steps, n)
