@@ -153,3 +153,11 @@ def test_context_runs_the_method_within_each_context():
     expected = farout.score(frame, "group", context="kind", detector="knn", k=3)
     assert_array_equal(knn(frame, context="kind", k=3), expected)
     assert farout.find(frame, 1, context=["kind"]).method == "group"
+
+
+@pytest.mark.parametrize("cell", ["inf", "-Infinity", "1e999"])
+def test_an_infinity_in_a_text_file_is_refused_by_line(tmp_path, cell):
+    rows = [f"{row % 7},{cell if row == 20 else row * 1.5}" for row in range(40)]
+    (tmp_path / "a.csv").write_text("\n".join(["a,b", *rows]))
+    with pytest.raises(farout.FaroutError, match=r"line 22\): 'b' is infinite"):
+        farout.find(tmp_path / "a.csv")

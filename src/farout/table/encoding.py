@@ -20,6 +20,7 @@ Describe = Callable[[Table, Column, float], list[Feature]]  # The features of a 
 
 # Between these magnitudes, sums of squares and products of squares stay finite and above zero.
 _SMALLEST, LARGEST_PLAIN = 1e-60, 1e60
+_INFINITY = r"(?i)^\s*[-+]?(inf(inity)?|∞|[0-9.]+e\+?[0-9]{3,})\s*$"
 _NORMAL_IQR = 1.3489795003921634
 
 
@@ -99,6 +100,7 @@ def _choose_features(
 
 
 def _values(table: Table, features: tuple[Feature, ...]) -> tuple[Floats, Ints]:
+    _refuse_written_infinity(table, features)
     numbers = numbers_of(table, [feature for feature in features if not feature.is_category])
     categories = features[numbers.shape[1] :]
     codes = np.empty((len(table), len(categories)), np.int32)
@@ -112,6 +114,16 @@ def _refuse_infinite(table: Table, features: tuple[Feature, ...], numbers: Float
     if found.any():
         row, position = divmod(int(found.argmax()), numbers.shape[1])
         raise infinite(table.place(row), features[position].column)
+
+
+def _refuse_written_infinity(table: Table, features: tuple[Feature, ...]) -> None:
+    """In a text file an infinity is a stray word. It gets the answer that a stored one does."""
+    if isinstance(table.values, np.ndarray):
+        return
+    for name in dict.fromkeys(feature.column for feature in features):
+        words = table.words(name)
+        if words is not None and len(rows := words.str.contains(_INFINITY).arg_true()):
+            raise infinite(table.place(rows[0]), name)
 
 
 def infinite(place: str, column: str) -> FaroutError:
