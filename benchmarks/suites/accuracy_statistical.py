@@ -13,10 +13,11 @@ from sklearn.ensemble import IsolationForest
 from sklearn.preprocessing import scale
 
 import farout
-from benchmarks.accuracy import COLUMNS, compare, measure, measure_peer
+from benchmarks.accuracy import COLUMNS, MOST_ROWS, compare, measure, measure_peer
 from benchmarks.harness import heading
 
 _FOREST_SEEDS = range(3)  # One forest's mean moves by more than the tolerance with its seed.
+_MCD_ROWS, _MCD_COLUMNS = 2000, 200  # Beyond these, the peer takes minutes on a set.
 
 
 def _pyod(model):
@@ -26,6 +27,12 @@ def _pyod(model):
 def _classical(values):
     values = scale(values)
     return EmpiricalCovariance().fit(values).mahalanobis(values)
+
+
+def _their_mcd(values):
+    if values.shape[1] > _MCD_COLUMNS:
+        raise ValueError("too wide")
+    return _pyod(MCD(random_state=0))(values)
 
 
 def _their_forest(values, seed):
@@ -39,11 +46,6 @@ CONTESTS = {
     "mahalanobis": ({"method": "mahalanobis"}, "scikit-learn EmpiricalCovariance", _classical),
     "mixture": ({"method": "mixture"}, "PyOD GMM", _pyod(GMM(random_state=0))),
     "pca": ({"method": "pca"}, "PyOD PCA", _pyod(PCA())),
-    "robust mahalanobis": (
-        {"method": "mahalanobis", "robust": True},
-        "PyOD MCD",
-        _pyod(MCD(random_state=0)),
-    ),
 }
 
 
@@ -59,3 +61,11 @@ def main():
     compare("iforest", ours, {"scikit-learn IsolationForest": theirs})
     for title, (settings, peer, detector) in CONTESTS.items():
         compare(title, measure(partial(farout.score, **settings)), {peer: measure_peer(detector)})
+    ours = measure(partial(farout.score, method="mahalanobis", robust=True), _MCD_ROWS)
+    theirs = measure_peer(_their_mcd, _MCD_ROWS)
+    compare("robust mahalanobis", ours, {"PyOD MCD": theirs})
+    print(
+        f"\nSets are cut to {MOST_ROWS:,} rows, or {_MCD_ROWS:,} for the last line. Left out "
+        f"of that line, because PyOD's MCD fails or is too slow (over {_MCD_COLUMNS} columns): "
+        f"{', '.join(name for name in ours if name not in theirs)}."
+    )

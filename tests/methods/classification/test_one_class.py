@@ -62,7 +62,27 @@ def test_a_row_between_classes_is_accepted_by_none(tmp_path):
 
 def test_a_plane_cannot_separate_rows_from_their_own_middle():
     with pytest.raises(farout.FaroutError, match="surround the origin"):
-        farout.score(gauss(600), "ocsvm", kernel="linear")
+        farout.score(gauss(600), "ocsvm", kernel="linear", scale="none")
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+def test_scaled_rows_are_separated_from_their_least_values(kernel):
+    values = gauss(300)
+    values[7] = -5
+    moved = (values - values.min(axis=0)) / values.std(axis=0)
+    scores = farout.score(values, "ocsvm", kernel=kernel)
+    assert scores.argmax() == 7
+    expected = farout.score(moved, "ocsvm", kernel=kernel, scale="none")
+    assert_allclose(scores, expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_very_far_rows_rank_by_distance():
+    values = gauss(400)
+    far = np.outer([30.0, -50, 80, -1e6], np.ones(values.shape[1]))
+    settings = {"scale": "none", "gamma": 0.5}
+    assert np.all(np.diff(farout.score(far, "ocsvm", reference=values, **settings)) > 0)
+    fitted = farout.score(np.vstack([values, far]), "ocsvm", **settings)
+    assert np.all(np.diff([fitted[:-4].max(), *fitted[-4:]]) > 0)
 
 
 def test_a_large_table_is_sampled_and_says_so(monkeypatch):

@@ -11,6 +11,7 @@ import farout
 from farout.methods.clustering.embedding import Embedding
 from farout.methods.clustering.kmeans import k_means
 from farout.table.matrix import Matrix
+from tests.methods.tables import FAR_ROW, mixed
 
 
 def blobs(*sizes, spreads=1.0):
@@ -102,3 +103,19 @@ def test_small_rule_flags_small_and_sparse_clusters():
 def test_many_categories():
     frame = pl.DataFrame({"kind": np.arange(60_000) // 2, "a": np.append(np.zeros(59_999), 9)})
     assert farout.find(frame, 1, "cblof", kinds={"kind": "category"}).rows[0] == 59_999
+
+
+@pytest.mark.parametrize("rule", ["distance", "small", "noise"])
+def test_each_rule_labels_a_far_row(rule):
+    values = np.random.default_rng(2).normal(size=(1000, 6))
+    values[FAR_ROW] = 6
+    for table in (values, mixed(60)):
+        assert farout.Cluster(rule=rule).fit(table).labels_[FAR_ROW] == -1
+
+
+def test_weighted_cblof_labels_a_far_row_and_not_a_skewed_tail():
+    values = np.random.default_rng(0).exponential(size=(2000, 2))
+    values[FAR_ROW] = 100
+    assert np.flatnonzero(farout.CBLOF(weighted=True).fit(values).labels_ == -1).tolist() == [
+        FAR_ROW
+    ]

@@ -52,3 +52,10 @@ def test_an_extreme_value_in_a_tiny_table_is_set_beside_the_usual_range():
     method, data = IsolationForest(), Matrix.from_arrays(np.c_[[10.0, 11, 12, 13, 14, 950]])
     method.fit(data)
     assert method.explain(data, np.array([5]))[0].evidence[0].usual.high == 14
+
+
+@pytest.mark.filterwarnings("error")
+def test_tiny_unscaled_values_do_not_overflow():
+    values = np.random.default_rng(0).normal(size=(200, 3))
+    values[7] = 9
+    assert farout.score(values * 1e-308, "iforest", scale="none").argmax() == 7

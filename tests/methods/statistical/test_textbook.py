@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import farout
 from farout.api.request import Request
+from farout.methods.statistical.gaussian import Gaussian, moments
 
 
 def gauss(rows, columns):
@@ -52,7 +53,10 @@ def test_robust_distances(data_folder):
 
 
 def test_one_component_is_elkis_gaussian_model(data_folder):
-    cells = np.loadtxt(data_folder / "elki/outlier-fire.ascii", dtype=str, usecols=(0, 1, -1))
+    lines = (data_folder / "elki/outlier-fire.ascii").read_text().splitlines()
+    cells = np.array([line.split() for line in lines if line and not line.startswith("#")])[
+        :, [0, 1, -1]
+    ]
     scores = farout.score(cells[:, :2].astype(float), "mixture", components=1, scale="none")
     assert roc_auc_score(cells[:, 2] == "Noise", scores) == pytest.approx(0.993764, abs=1e-4)
     assert np.exp(-scores[1024]) == pytest.approx(2.831247, abs=1e-4)
@@ -122,3 +126,48 @@ def test_a_tiny_component_does_not_hide_its_rows():
     for components in (None, 3):
         found = farout.find(rows, 4, "mixture", components=components)
         assert sorted(found.rows) == [600, 601, 602, 603]
+
+
+@given(
+    st.integers(0, 99), st.integers(1, 300), st.sampled_from([1, 2, 5, 8, 63, 70]), st.booleans()
+)
+def test_moments_and_distances_match_matrix_products(seed, count, width, has_rest):
+    random = np.random.default_rng(seed)
+    rows, weights = random.normal(3, 1, (count, width)), random.random(count)
+    for given_weights in (None, weights):
+        expected = np.cov(rows, rowvar=False, bias=True, aweights=given_weights)
+        assert_allclose(moments(rows, given_weights)[1], np.atleast_2d(expected), atol=1e-12)
+    kept = width // 2 if has_rest else width
+    axes = np.linalg.qr(random.normal(size=(width, width)))[0][:, :kept]
+    bell = Gaussian(random.normal(size=width), axes, random.random(kept) + 1, 0.5 * has_rest)
+    offsets = rows - bell.mean
+    assert_allclose(bell.squared_distances(rows), (offsets @ bell.precision * offsets).sum(axis=1))
+
+
+@pytest.mark.parametrize("width", [100, 2500])
+def test_a_component_does_not_hide_the_row_that_it_follows(width):
+    values = np.random.default_rng(0).normal(size=(40, width))
+    values[7] += 2
+    assert farout.score(values, "pca").argmax() == 7
+
+
+def test_pca_labels_a_far_row_that_inflates_the_variances():
+    values = np.random.default_rng(0).normal(size=(100, 6))
+    values[7] = 50
+    assert np.flatnonzero(farout.PCA().fit(values).labels_ == -1).tolist() == [7]
+
+
+def test_chi2_refuses_scores_that_would_overflow():
+    with pytest.raises(farout.FaroutError, match="'x0' is too large"):
+        farout.score(np.array([[1.0], [2], [1e308]]), "chi2")
+
+
+@pytest.mark.parametrize("method", ["zscore", "iqr", "grubbs"])
+def test_no_value_beyond_the_fitted_range_is_called_usual(method):
+    frame = pl.DataFrame({"qty": [1, 2, 3, 4] * 10 + [90]})
+    assert "qty is 90; 1 to " in str(farout.find(frame, n=1, method=method))
+
+
+def test_a_value_inside_the_usual_range_is_given_its_share():
+    frame = pl.DataFrame({"qty": [1, 2, 2, 2, 2, 2, 2, 3, 3, 3] * 5})
+    assert "10% of rows are as far out" in str(farout.find(frame, n=1, method="ecod"))

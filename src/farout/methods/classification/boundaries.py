@@ -1,6 +1,6 @@
 """The boundary around one class of normal rows, under each kind of kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from farout.table.matrix import Matrix
 
 _MARGIN = 1e-9  # Keeps rounding from putting rows that are on the boundary outside it.
 _NO_DIRECTION = 1e-5
+_TIE_BREAK = 1e-9  # As a share of the level.
 
 
 @dataclass(eq=False)
@@ -52,7 +53,15 @@ class BellBoundary:
         return self.level
 
     def excess(self, data: Matrix) -> Floats:
-        return self.level - self.bells.values(data)
+        """Far out the bells vanish, but for a row's own. A last small term keeps rising there."""
+        bells = self.bells
+        heights = bells.values(data)
+        excess = self.level - heights
+        if len(far := np.flatnonzero(heights < min(1.001 * bells.weights.max(), self.level))):
+            others = replace(bells, own_weights=bells.weights).logarithms(data.take(far))
+            depths = np.maximum(np.log(self.level) - others, 0)
+            excess[far] += _TIE_BREAK * self.level * np.log1p(depths)
+        return excess
 
     def explain(self, data: Matrix, rows: Ints) -> list[Explanation]:
         return explain_by_bells(self.bells, self.rows, data, rows)
@@ -91,10 +100,10 @@ class ProductBoundary:
         support = np.flatnonzero(weights)
         sums = kernel.sums(vectors.take(support), weights[support], vectors)
         centre_length, mean_length = weights @ sums / total**2, weights @ lengths / total
-        if not is_ball and centre_length <= _NO_DIRECTION * mean_length:
+        if not is_ball and centre_length < _NO_DIRECTION * mean_length:
             raise FaroutError(
                 "The rows surround the origin, so this kernel cannot separate them from it. "
-                "Use the rbf kernel, the svdd method, or the scale 'range'."
+                "Use the rbf kernel, the svdd method, or the scale 'standard'."
             )
         boundary = cls(kernel, sample.take(support), frozen(weights[support]), is_ball)
         level = _level(-boundary.excess(sample), weights, limits)

@@ -103,6 +103,12 @@ class OneClass(Method):
 
     def notes(self) -> list[str]:
         notes = []
+        if self._is_one_sided:
+            notes.append(
+                "With this kernel, ocsvm finds only rows towards the origin, which is each "
+                "column's least value unless the scale is 'none'. "
+                "The rbf kernel and svdd look in every direction."
+            )
         if self.sampled_rows:
             notes.append(
                 f"The boundary is approximate: it was fitted on a weighted sample of "
@@ -145,13 +151,24 @@ class OneClass(Method):
         nu = self.nu or _USUAL_NU
         if self.kernel == "rbf":
             return BellBoundary.fit(data, rows, limits, nu, gamma)
+        embedding = Embedding.of(data, self._origin(data))
         if self.kernel == "poly":
-            kernel = Products(Embedding.of(data, data.center), gamma, self.coef0, self.degree)
-        else:  # A ball does not depend on the origin, and is most precise about its own middle.
-            kernel = Products(
-                Embedding.of(data, None if self.is_ball else data.center), 1.0, 0.0, 1
-            )
+            kernel = Products(embedding, gamma, self.coef0, self.degree)
+        else:
+            kernel = Products(embedding, 1.0, 0.0, 1)
         return ProductBoundary.fit(data.take(rows), limits, nu, kernel, self.is_ball)
+
+    @property
+    def _is_one_sided(self) -> bool:
+        """Whether the boundary needs the rows to lie on one side of the origin."""
+        is_odd = self.kernel == "poly" and self.degree % 2 == 1 and not self.coef0
+        return not self.is_ball and (self.kernel == "linear" or is_odd)
+
+    def _origin(self, data: Matrix) -> Floats:
+        if self.is_ball and self.kernel == "linear":  # Any would do; its middle is most precise.
+            return data.summary.mean
+        is_scaled = data.center.any() or np.any(data.spread != 1)
+        return data.summary.low if self._is_one_sided and is_scaled else data.center
 
     def _closest(self, data: Matrix) -> tuple[Ints, Floats]:
         """The boundary that comes closest to accepting each row, and the row's score there."""

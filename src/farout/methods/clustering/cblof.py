@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from farout.methods.clustering.clustered import Clustered
+from farout.methods.cut import calibrated_cut
 from farout.methods.evidence import Explanation
 from farout.methods.parameters import learned, parameter
 from farout.runtime.arrays import Bools, Floats, Ints
 from farout.table.matrix import Matrix
-
-_ODD_RATIO = 6
 
 
 @dataclass(kw_only=True, eq=False)
@@ -27,6 +26,7 @@ class CBLOF(Clustered):
     alpha: float = parameter(0.9, "The share of rows that large clusters hold.", above=0, at_most=1)
     weighted: bool = parameter(False, "Score by cluster size times similarity, as the paper does.")
     is_large: Bools = learned()
+    weighted_cut: float = learned()
 
     def fit(self, data: Matrix) -> None:
         self.find_clusters(data)
@@ -35,6 +35,7 @@ class CBLOF(Clustered):
         last = np.searchsorted(np.cumsum(falling), self.alpha * sizes.sum() * (1 - 1e-12))
         # Clusters of one size share a fate. A lone row is at its own centre, so it is never large.
         self.is_large = sizes >= max(falling[last], min(falling[0], 2))
+        self.weighted_cut = self._last_near_row(data) if self.weighted else 0.0
 
     def score(self, data: Matrix) -> Floats:
         sizes, _, distances = self._measure(data)
@@ -51,10 +52,7 @@ class CBLOF(Clustered):
         return self.found.centres.explain(data, rows, targets, self.found.deviations, summaries)
 
     def default_cut(self, scores: Floats) -> float:
-        if not self.weighted:
-            return super().default_cut(scores)
-        # The tail is in distance over size. Clusters of unlike size alone would put gaps in it.
-        return max(-1 / super().default_cut(-1 / scores), float(np.median(scores)) / _ODD_RATIO)
+        return self.weighted_cut if self.weighted else super().default_cut(scores)
 
     def notes(self) -> list[str]:
         return [f"{self.is_large.sum():,} of {len(self.is_large):,} clusters are large."]
@@ -63,6 +61,15 @@ class CBLOF(Clustered):
         self.found.check(like, self.is_large)
         if self.is_large.dtype != bool or not self.is_large.any():
             raise ValueError("no cluster is large")
+
+    def _last_near_row(self, data: Matrix) -> float:
+        """The highest weighted score of a row that is no outlier by its distance.
+
+        Clusters of unlike size put gaps in the weighted scores even of clean rows.
+        """
+        sizes, _, distances = self._measure(data)
+        near = distances <= calibrated_cut(distances)
+        return float(np.max(-sizes[near] / (1 + distances[near]))) * (1 - 1e-9)
 
     def _measure(self, data: Matrix) -> tuple[Ints, Ints, Floats]:
         """The size of each row's cluster, the large one that it is measured to, and how far."""

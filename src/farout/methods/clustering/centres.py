@@ -61,6 +61,15 @@ class Centres:
         run_blocks(find, rows, 256 + _BLOCK_WORK // work, "Measuring to centres")
         return nearest, np.sqrt(squares, out=squares)
 
+    def squares(self, vectors: Vectors) -> Floats:
+        """The squared distances from a few centres: centres by rows."""
+        (means, costs), gains = self._costs(vectors), frozen(np.ones(1))
+        squares = np.empty((len(self), len(vectors.strays)))
+        unused = np.empty(squares.shape[1], np.int32)
+        for i, line in enumerate(squares):
+            find_nearest(vectors, means[i : i + 1], costs[i : i + 1], gains, 0, unused, line)
+        return squares
+
     def distances(self, vectors: Vectors, own: Ints) -> Floats:
         """Each row's distance from one centre."""
         squares = np.empty(len(own))
@@ -113,6 +122,8 @@ class Centres:
 
     def _costs(self, vectors: Vectors) -> tuple[Floats, Floats]:
         """The means, and what each category value adds to the squared distance from each centre."""
+        if not len(vectors.sizes):
+            return frozen(self.means, np.float64), frozen(self.shares, np.float64)
         sizes = np.repeat(vectors.sizes, np.diff(self.embedding.first_slots))
         return frozen(self.means, np.float64), frozen(self._unit_costs * sizes, np.float64)
 

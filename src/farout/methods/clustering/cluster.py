@@ -8,6 +8,7 @@ import numpy as np
 
 from farout.methods.clustering.clustered import Clustered, Clusters
 from farout.methods.clustering.noise import Cores
+from farout.methods.cut import calibrated_cut
 from farout.methods.evidence import Explanation
 from farout.methods.parameters import learned, parameter
 from farout.runtime.arrays import Floats, Ints
@@ -15,7 +16,8 @@ from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix
 
 _ODD_RATIO = 10.0  # A cluster this many times smaller, or more spread in variance, is outlying.
-_FARTHEST_MEMBER = 10  # In mean distances. Beyond it, a row is a cluster of its own.
+_FARTHEST_MEMBER = 10.0
+_AMPLE_RADIUS, _JOINED_SHARE = 4, 0.98
 _ROUNDING = 1e-9
 
 
@@ -40,9 +42,11 @@ class Cluster(Clustered):
     found: Clusters | None = learned()  # type: ignore[assignment]
     cores: Cores | None = learned()
     mean_distances: Floats = learned()
+    reach: float = learned()  # In mean distances. Beyond it, a row is a cluster of its own.
 
     def fit(self, data: Matrix) -> None:
         self.found, self.cores, self.mean_distances = None, None, np.empty(0)
+        self.reach = _FARTHEST_MEMBER
         if self.rule == "noise":
             if self.clusters is not None:
                 raise FaroutError("The noise rule finds its own clusters. Leave clusters out.")
@@ -57,6 +61,8 @@ class Cluster(Clustered):
         has_spread = totals / sizes > _ROUNDING * np.abs(vectors.numbers).max(initial=1e-90)
         pooled = totals.sum() / sizes.sum() if has_spread.any() else 1.0
         self.mean_distances = np.where(has_spread, totals / sizes, pooled)
+        if self.rule == "small":
+            self.reach = min(calibrated_cut(self._misfits(data)[1]), _FARTHEST_MEMBER)
 
     def score(self, data: Matrix) -> Floats:
         if self.cores is not None:
@@ -86,7 +92,13 @@ class Cluster(Clustered):
         return found.centres.explain(data, rows, nearest, found.deviations, summaries)
 
     def default_cut(self, scores: Floats) -> float:
-        return _ODD_RATIO if self.rule == "small" else self.radius or super().default_cut(scores)
+        if self.rule == "small":
+            return _ODD_RATIO
+        if self.rule == "distance":
+            return calibrated_cut(scores)
+        # Rows that join through one core tie, which can leave too few scores to measure a tail.
+        ample = _AMPLE_RADIUS * float(np.quantile(scores, _JOINED_SHARE, method="lower"))
+        return self.radius or min(calibrated_cut(scores), ample or math.inf)
 
     def notes(self) -> list[str]:
         return [] if self.found is None else [f"Clusters found: {len(self.found.sizes):,}."]
@@ -117,7 +129,7 @@ class Cluster(Clustered):
         """The size and mean distance of each row's cluster."""
         _, own, distances = self._clusters.assign(data)
         spreads = self.mean_distances[own]
-        alone = (own < 0) | (distances > _FARTHEST_MEMBER * spreads)
+        alone = (own < 0) | (distances > self.reach * spreads)
         return np.where(alone, 1, self._clusters.sizes[own]), np.where(alone, distances, spreads)
 
 

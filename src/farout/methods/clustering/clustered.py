@@ -100,7 +100,9 @@ class Clustered(Method):
 
 def _usual_count(data: Matrix) -> int:
     """Few enough that distinct rows do not each become a centre, at distance 0 from themselves."""
-    distinct = len(np.unique(row_keys(data.take(slice(None, None, len(data) // 512 + 1)))))
+    some = data.take(slice(None, None, len(data) // 512 + 1))
+    rows = np.hstack([some.numbers + 0.0, some.codes])  # Adding turns -0.0 into 0.0.
+    distinct = len(set(rows.view(f"V{rows.strides[0]}").ravel().tolist()))
     return min(max(distinct // _ROWS_FOR_A_CLUSTER, 1), _USUAL_CLUSTERS)
 
 

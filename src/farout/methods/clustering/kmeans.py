@@ -12,6 +12,7 @@ from farout.runtime.errors import FaroutError
 
 _SEEDING_ROWS = 8192
 _MOST_ROUNDS = 300
+_ROUNDS_AFTER_SAMPLE = 5
 _SETTLED = 1e-4  # Centres have stopped when their squared moves sum to this share of the variance.
 _MOST_WORK = 2e10  # Of one round.
 
@@ -33,11 +34,12 @@ def k_means(embedding: Embedding, vectors: Vectors, count: int, seed: int) -> tu
     if rows > 2 * size:
         sample = vectors.take(np.sort(random.choice(rows, size, replace=False)))
     everyone = np.zeros(len(sample.strays), np.int32)
-    variance = np.mean(Centres.of(embedding, sample, everyone, 1).nearest(sample)[1] ** 2)
+    variance = np.mean(Centres.of(embedding, sample, everyone, 1).squares(sample))
     tolerance = _SETTLED * float(variance) / (len(vectors.numbers) + len(vectors.slots))
-    centres, groups = _settle(_seeds(embedding, sample, count, random), sample, tolerance)
+    seeds = _seeds(embedding, sample, count, random)
+    centres, groups = _settle(seeds, sample, tolerance, _MOST_ROUNDS)
     if sample is not vectors:
-        centres, groups = _settle(centres, vectors, tolerance)
+        centres, groups = _settle(centres, vectors, tolerance, _ROUNDS_AFTER_SAMPLE)
     used = np.bincount(groups, minlength=len(centres)) > 0
     if used.all():
         return centres, groups
@@ -53,14 +55,11 @@ def _seeds(
         return Centres.of(embedding, vectors.take(rows), np.arange(len(rows)), len(rows))
 
     chosen = [int(random.integers(len(vectors.strays)))]
-    squares = at(np.array(chosen)).nearest(vectors)[1] ** 2
+    squares = at(np.array(chosen)).squares(vectors)[0]
     while len(chosen) < count and squares.any():
         running = np.cumsum(squares)
         drawn = running.searchsorted(random.random(2 + int(math.log(count))) * running[-1])
-        rivals = at(drawn)
-        outcomes = np.array(
-            [rivals.take(np.array([i])).nearest(vectors)[1] ** 2 for i in range(len(drawn))]
-        )
+        outcomes = at(drawn).squares(vectors)
         totals = np.minimum(outcomes, squares, out=outcomes).sum(axis=1)
         best = int(np.argmax(totals <= totals.min() * (1 + 1e-9)))  # The first of equals.
         chosen.append(int(drawn[best]))
@@ -68,13 +67,15 @@ def _seeds(
     return at(np.array(chosen))
 
 
-def _settle(centres: Centres, vectors: Vectors, tolerance: float) -> tuple[Centres, Ints]:
+def _settle(
+    centres: Centres, vectors: Vectors, tolerance: float, rounds: int
+) -> tuple[Centres, Ints]:
     """Lloyd's rounds. Only rows that change cluster touch the sums."""
     sums, counts = np.zeros_like(centres.means), np.zeros_like(centres.shares)
     sizes = np.zeros(len(centres))
     before: Ints = np.full(len(vectors.strays), -1, np.int32)
     groups = centres.nearest(vectors)[0]
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(rounds):
         add_members(vectors, frozen(before), frozen(groups), sums, counts, sizes)
         divisors, empty = np.maximum(sizes, 1)[:, None], sizes == 0
         means, shares = sums / divisors, counts / divisors

@@ -24,6 +24,7 @@ _ROWS_GROWN_IN_A_BLOCK = 1 << 13
 _BLOCK_VALUES = 1 << 18
 _BLOCK_NODE_TILES = 1 << 19
 _MOST_NODES_SWEPT = 600  # A sweep's cost grows with a tree's nodes, and a path's with its depth.
+_LEAST_SPAN = 1e-270  # Keeps the stretch finite.
 _STRETCHED_RANGE = 1e30  # Near the top of float32, so that one huge value blurs no small ones.
 
 
@@ -67,7 +68,7 @@ class Forest:
         used = np.flatnonzero(is_used)
         numbers = used[used < data.number_count]
         span = (summary.high - summary.low)[numbers]
-        stretch = _STRETCHED_RANGE / np.where(span > 0, span, 1)
+        stretch = _STRETCHED_RANGE / np.where(span > 0, np.maximum(span, _LEAST_SPAN), 1)
         return cls(used, summary.typical[numbers], stretch, links, reals)
 
     def savings(self, numbers: Floats, groups: Ints) -> Floats:

@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from farout.methods.base import Method
-from farout.methods.evidence import Between, Explanation, Usual, explain_rows
+from farout.methods.evidence import Between, Explanation, Remark, Usual, explain_rows
 from farout.methods.parameters import learned
 from farout.methods.statistical.columns import BLOCK_VALUES
 from farout.methods.statistical.marginals import Marginals, by_code
@@ -17,6 +18,8 @@ from farout.table.matrix import Matrix
 
 @dataclass(kw_only=True, eq=False)
 class Additive(Method):
+    alike: ClassVar[str]  # What the rows that set a number's surprise have in common with it.
+
     marginals: Marginals = learned()
 
     @abstractmethod
@@ -49,7 +52,13 @@ class Additive(Method):
         self._add_rest(chosen, terms)
 
         def usual(i: int, position: int) -> Usual:
-            return self.marginals.share(chosen, i, position) or self._usual_range(position)
+            if share := self.marginals.share(chosen, i, position):
+                return share
+            span = self._usual_range(position)
+            if not span.low <= chosen.numbers[i, position] <= span.high:
+                return span
+            fraction = np.exp(-terms[position, i] / data.weights[position])
+            return Remark(f"{float(f'{100 * fraction:.2g}'):g}% of rows are {self.alike}")
 
         return explain_rows(data, rows, terms.T, usual)
 

@@ -26,9 +26,8 @@ def explain_by_bells(
     index = bells.index
     if not len(rows):
         return []
-    if len(index.data) == 1:
-        near = np.zeros((len(rows), 1), np.int64)
-    else:
+    near: Ints = np.zeros((len(rows), 1), np.int64)
+    if len(index.data) > 1:
         near = index.nearest_rows(data, rows, min(_BELLS_WEIGHED, len(index.data) - 1))
     contributions = np.empty((len(rows), len(data.features)))
     step = max(_BLOCK_TERMS // (near.shape[1] * len(data.features)), 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farout.methods.base import Method
+from farout.methods.base import LARGEST_SCORE, Method
 from farout.methods.evidence import Between, Explanation, explain_rows
 from farout.methods.parameters import learned
 from farout.methods.statistical.columns import (
@@ -50,6 +50,12 @@ class ChiSquare(Method):
         units = np.array([feature.unit for feature in features])
         with np.errstate(over="ignore"):
             self.factor = np.minimum(used * data.weights[: len(features)] / expected / units, 1e300)
+        largest = self._terms(np.array([summary.low, summary.high])).max(axis=0)
+        if largest.max() >= LARGEST_SCORE:
+            raise FaroutError(
+                f"{features[largest.argmax()].column!r} is too large for chi2, whose scores are in "
+                "the columns' own units. Ignore the column, or use zscore."
+            )
 
     def score(self, data: Matrix) -> Floats:
         def score_block(start: int, stop: int) -> Floats:
@@ -73,4 +79,4 @@ class ChiSquare(Method):
 
     def _terms(self, numbers: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.minimum(np.fmax((numbers - self.mean) ** 2 * self.factor, 0), 1e300)
+            return np.minimum(np.fmax((numbers - self.mean) ** 2 * self.factor, 0), LARGEST_SCORE)

@@ -62,8 +62,12 @@ def numbers_only(data: Matrix, name: str) -> list[str]:
     return left_out_note(data.features[data.number_count :], f"{name} uses only numbers")
 
 
+def name_of(feature: Feature) -> str:
+    return feature.column if feature.part == "value" else f"{feature.column} ({feature.part})"
+
+
 def left_out_note(features: Iterable[Feature], why: str) -> list[str]:
-    names = [f.column if f.part == "value" else f"{f.column} ({f.part})" for f in features]
+    names = list(map(name_of, features))
     more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
     return [f"Left out, because {why}: {', '.join(names[:_MOST_NAMED])}{more}."] if names else []
 

@@ -23,6 +23,7 @@ class ECOD(Additive):
     """
 
     citation = "Li, Zhao, Hu, Botta, Ionescu and Chen, IEEE TKDE 2022"
+    alike = "as far out"
 
     starts: Ints = learned()  # These three are as `add_tails` describes them.
     levels: Floats = learned()

@@ -9,14 +9,15 @@ from farout.methods.base import Method
 from farout.methods.evidence import Between, Explanation, explain_rows
 from farout.methods.parameters import learned
 from farout.methods.statistical.columns import BLOCK_VALUES, with_categories
-from farout.methods.statistical.gaussian import MOST_COLUMNS, Gaussian
+from farout.methods.statistical.gaussian import MOST_COLUMNS, Gaussian, scatter
 from farout.methods.statistical.marginals import require, require_shapes, spread_or_sliver
-from farout.runtime.arrays import Floats, Ints
+from farout.methods.statistical.strips import standardise
+from farout.runtime.arrays import Floats, Ints, frozen
 from farout.runtime.blocks import run_blocks
 from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix
 
-_FARTHEST = 1e100
+_FOLDED_WIDTH = 256
 
 
 @dataclass(kw_only=True, eq=False)
@@ -36,10 +37,9 @@ class Elliptical(Method):
     def score(self, data: Matrix) -> Floats:
         def score_block(start: int, stop: int) -> Floats:
             rows, changes = self._split(data.numbers[start:stop])
-            return self._score_rows(rows, changes.sum(axis=1))
+            return self._score_rows(rows, changes.sum(axis=1) if changes.size else np.zeros(1))
 
-        block = max(BLOCK_VALUES // data.number_count, 256)
-        return np.concatenate(run_blocks(score_block, len(data), block, "Scoring"))
+        return np.concatenate(run_blocks(score_block, len(data), self._block, "Scoring"))
 
     def explain(self, data: Matrix, rows: Ints) -> list[Explanation]:
         standard, changes = self._split(data.numbers[rows])
@@ -67,35 +67,50 @@ class Elliptical(Method):
         for each in self.gaussians:
             each.check(len(self.varying))
 
-    def _standardise(self, data: Matrix, center: Floats, spread: Floats) -> Floats:
-        """Learn the columns' origins and units, and give the fitted rows in them."""
+    def _learn_units(self, data: Matrix, center: Floats, spread: Floats) -> None:
         varies = (data.summary.high > data.summary.low) & (spread > 0)
         self.origin, self.unit = center, spread_or_sliver(spread * varies, center)
         self.varying = np.flatnonzero(varies) if varies.any() else np.arange(1)
+
+    def _rows(self, data: Matrix) -> Floats:
         return self._split(data.numbers)[0]
 
-    def _refuse_wide(self, rows: Floats, name: str) -> None:
-        count, width = rows.shape
+    def _fit_whole(self, data: Matrix) -> Gaussian:
+        """One distribution for all the rows, whose mean must be the origin."""
+        if data.summary.blanks[self.varying].any():
+            return Gaussian.fit(self._rows(data))
+        mean = np.zeros(len(self.varying))
+
+        def scatter_block(start: int, stop: int) -> Floats:
+            return scatter(self._split(data.numbers[start:stop])[0], mean)
+
+        parts = run_blocks(scatter_block, len(data), max(self._block, 8 * len(mean)))
+        return Gaussian.of(mean, np.sum(parts, axis=0) / len(data))
+
+    def _refuse_wide(self, data: Matrix, name: str) -> None:
+        count, width = len(data), len(self.varying)
         if width > MOST_COLUMNS or count <= width + 1:
             raise FaroutError(
-                f"{name} needs more rows than columns, and at most {MOST_COLUMNS:,} columns; here "
-                f"n_samples = {count:,} and {width:,} columns vary. Use pca instead."
+                f"{name} needs at least 2 more rows than columns, and at most {MOST_COLUMNS:,} "
+                f"columns; here n_samples = {count:,} and the columns that vary are {width:,}. "
+                "Use pca instead."
             )
+
+    @property
+    def _block(self) -> int:
+        return max(BLOCK_VALUES // len(self.origin), 256)
 
     @property
     def _constant(self) -> Ints:
         return np.delete(np.arange(len(self.origin)), self.varying)
 
     def _split(self, numbers: Floats) -> tuple[Floats, Floats]:
-        # Column by column in memory, NumPy's inner loops are long even when rows are narrow.
-        values = np.empty(numbers.shape, order="F")
-        step = max(BLOCK_VALUES // numbers.shape[1], 64)
-        for start in range(0, len(values), step):
-            values[start : start + step] = numbers[start : start + step]
-        with np.errstate(over="ignore"):
-            values -= self.origin
-            values /= self.unit
-        np.clip(values, -_FARTHEST, _FARTHEST, out=values)
+        """The standardised columns that varied, and the squared changes in the others."""
+        values = np.empty(numbers.shape)
+        # Several narrow rows are read as one wide one, which fills the vector registers.
+        fold = np.ones((max(_FOLDED_WIDTH // len(self.origin), 1), 1))
+        origin, unit = (fold * self.origin).ravel(), (fold * self.unit).ravel()
+        standardise(frozen(numbers).ravel(), origin, unit, values.ravel())
         if len(self.varying) == len(self.origin):
             return values, values[:, :0]
-        return values[:, self.varying], np.fmax(values[:, self._constant] ** 2, 0)
+        return values.take(self.varying, axis=1), np.fmax(values[:, self._constant] ** 2, 0)

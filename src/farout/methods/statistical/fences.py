@@ -7,7 +7,7 @@ import numpy as np
 from farout.methods.base import Method
 from farout.methods.evidence import Between, Explanation, explain_rows
 from farout.methods.parameters import learned
-from farout.methods.statistical.columns import BLOCK_VALUES, with_categories
+from farout.methods.statistical.columns import BLOCK_VALUES, numbers_only, with_categories
 from farout.methods.statistical.marginals import require, require_shapes
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.blocks import run_blocks
@@ -19,6 +19,8 @@ class Fenced(Method):
     low: Floats = learned()  # The core of each column.
     high: Floats = learned()
     unit: Floats = learned()
+    smallest: Floats = learned()  # The fitted range, beyond which no value is called usual.
+    largest: Floats = learned()
     fence: float = learned()  # The textbook cut, in units outside the core.
     least: float = learned()  # The score of a row of blanks.
     remarks: list[str] = learned()
@@ -43,11 +45,17 @@ class Fenced(Method):
 
     def check(self, like: Matrix) -> None:
         require_shapes((like.number_count,), self.low, self.high, self.unit)
+        require_shapes((like.number_count,), self.smallest, self.largest)
         require(like.number_count and np.all(self.unit > 0))
+
+    def _begin(self, data: Matrix, name: str) -> None:
+        self.remarks = numbers_only(data, name)
+        self.smallest, self.largest = data.summary.low, data.summary.high
 
     def _usual(self, j: int) -> Between:
         margin = self.fence * self.unit[j]
-        return Between(float(self.low[j] - margin), float(self.high[j] + margin))
+        fences = [self.low[j] - margin, self.high[j] + margin]
+        return Between(*np.clip(fences, self.smallest[j], self.largest[j]).tolist())
 
     def _excess(self, numbers: Floats) -> Floats:
         """Columns by rows, so that NumPy's inner loops are long."""

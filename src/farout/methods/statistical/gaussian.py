@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from farout.methods.statistical.marginals import require, require_shapes
-from farout.runtime.arrays import Floats
+from farout.methods.statistical.strips import add_distances, add_scatter
+from farout.runtime.arrays import Floats, frozen
 from farout.runtime.errors import FaroutError
 
 FLAT = 1e-10  # The least variance of any direction, so that leaving an exact relation is strange.
 MOST_COLUMNS = 2000
-_CACHED_VALUES = 1 << 15
+NARROW = 64  # Up to so many columns or axes, kernels are faster than matrix products.
 _BLOCK_CELLS = 1 << 20
 _MOST_FILLING_WORK = 1e11
 _MOST_ROUNDS = 30
@@ -93,6 +94,11 @@ class Gaussian:
 
     def squared_distances(self, rows: Floats) -> Floats:
         """With blanks, this is the distance under the distribution of the columns present."""
+        if len(self.variances) <= NARROW:
+            totals = self._narrow_distances(rows)
+            if len(blank := np.flatnonzero(np.isnan(totals))):
+                totals[blank] = self._narrow_distances(self.offsets(rows[blank]) + self.mean)
+            return totals
         offsets = self.offsets(rows)
         along = offsets @ self.axes
         total = np.einsum("ij,ij,j->i", along, along, 1 / self.variances)
@@ -100,6 +106,14 @@ class Gaussian:
             offsets -= along @ self.axes.T
             total += np.einsum("ij,ij->i", offsets, offsets) / self.rest
         return total
+
+    def _narrow_distances(self, rows: Floats) -> Floats:
+        axes = np.zeros((len(self.variances), _in_fours(len(self.mean))))
+        axes[:, : len(self.mean)] = self.axes.T
+        mean, variances = frozen(self.mean, np.float64), frozen(self.variances, np.float64)
+        totals = np.zeros(len(rows))
+        add_distances(frozen(rows), mean, axes, variances, float(self.rest), totals)
+        return totals
 
     def blame(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
         """For each value, given the others: the squared distance it adds, and its usual range."""
@@ -120,14 +134,29 @@ class Gaussian:
 
 def moments(rows: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
     """The mean and the maximum-likelihood covariance."""
-    if weights is None:
-        mean, step = rows.mean(axis=0), max(_CACHED_VALUES // rows.shape[1], 1024)
-        blocks = (rows[start : start + step] - mean for start in range(0, len(rows), step))
-        return mean, np.asarray(sum(block.T @ block for block in blocks)) / len(rows)
-    shares = weights / weights.sum()
-    mean = shares @ rows
-    offsets = rows - mean
-    return mean, (offsets.T * shares) @ offsets
+    shares = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
+    mean = np.einsum("i,ij->j", shares, rows)
+    return mean, scatter(rows, mean) / len(rows) if weights is None else scatter(rows, mean, shares)
+
+
+def scatter(rows: Floats, mean: Floats, weights: Floats | None = None) -> Floats:
+    """The weighted sum of the products of offsets from the mean."""
+    width = len(mean)
+    if width > NARROW:
+        offsets = rows - mean
+        if weights is not None:
+            offsets *= np.sqrt(weights)[:, None]
+        return offsets.T @ offsets
+    sums = np.zeros((_in_fours(width),) * 2)
+    add_scatter(
+        frozen(rows), frozen(mean), frozen(np.empty(0) if weights is None else weights), sums
+    )
+    sums = sums[:width, :width]
+    return np.where(np.tri(width, dtype=bool), sums, sums.T)
+
+
+def _in_fours(count: int) -> int:
+    return -(-count // 4) * 4
 
 
 def sample_of(rows: Floats, most: int, seed: int) -> Floats:

@@ -6,9 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from farout.methods.evidence import Between
 from farout.methods.parameters import learned, parameter
-from farout.methods.statistical.columns import each_sorted, numbers_only
+from farout.methods.statistical.columns import each_sorted, name_of
 from farout.methods.statistical.fences import Fenced
 from farout.methods.statistical.marginals import spread_or_sliver
 from farout.runtime.arrays import Floats, Ints
@@ -47,7 +46,7 @@ class Grubbs(Fenced):
     trials: list[Trial] = learned()
 
     def fit(self, data: Matrix) -> None:
-        self.remarks = numbers_only(data, "grubbs")
+        self._begin(data, "grubbs")
         self.trials = each_sorted(data, self._test)
         critical = np.array(
             [
@@ -66,11 +65,7 @@ class Grubbs(Fenced):
         tested = [j for j, trial in enumerate(self.trials) if trial.statistics.size]
         tested.sort(key=lambda j: -self.trials[j].outliers)
         for j in tested[:_MOST_COLUMNS_NOTED]:
-            self.remarks.append(self._report(data.features[j].column, self.trials[j]))
-
-    def _usual(self, j: int) -> Between:
-        mean, margin = self.trials[j].mean, float(self.fence * self.unit[j])
-        return Between(mean - margin, mean + margin)
+            self.remarks.append(self._report(name_of(data.features[j]), self.trials[j]))
 
     def _test(self, ascending: Floats) -> Trial:
         count = len(ascending)
@@ -105,7 +100,7 @@ class Grubbs(Fenced):
         steps = ", ".join(f"{g:.4f} against {limit:.4f}" for g, limit in pairs[:_MOST_STEPS_NOTED])
         more = ", ..." if len(pairs) > _MOST_STEPS_NOTED else ""
         return (
-            f"{column}: {trial.outliers} significant at {self.alpha:g}; "
+            f"{column}: {trial.outliers} of {len(pairs)} tested significant at {self.alpha:g}; "
             f"statistic against critical value: {steps}{more}."
         )
 

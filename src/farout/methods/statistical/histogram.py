@@ -24,6 +24,7 @@ class Histogram(Additive):
     """
 
     citation = "Goldstein and Dengel, KI 2012"
+    alike = "in its bin"
 
     bins: int | None = parameter(
         None,

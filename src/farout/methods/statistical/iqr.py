@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from farout.methods.parameters import parameter
-from farout.methods.statistical.columns import NORMAL_IQR, each_sorted, numbers_only, sparse_spread
+from farout.methods.statistical.columns import NORMAL_IQR, each_sorted, sparse_spread
 from farout.methods.statistical.fences import Fenced
 from farout.methods.statistical.marginals import spread_or_sliver
 from farout.runtime.arrays import Floats
@@ -27,7 +27,7 @@ class IQR(Fenced):
     center: Literal["quartiles", "median"] = parameter("quartiles", "What to measure from.")
 
     def fit(self, data: Matrix) -> None:
-        self.remarks = numbers_only(data, "iqr")
+        self._begin(data, "iqr")
         lower, median, upper, spread = np.array(each_sorted(data, _box)).T
         from_median = self.center == "median"
         self.low, self.high = (median, median) if from_median else (lower, upper)

@@ -9,7 +9,7 @@ from scipy.special import chdtri
 from farout.methods.parameters import parameter
 from farout.methods.statistical.columns import each_sorted, median_and_spread, numbers_only
 from farout.methods.statistical.elliptical import Elliptical
-from farout.methods.statistical.gaussian import FLAT, Gaussian
+from farout.methods.statistical.gaussian import FLAT
 from farout.methods.statistical.grubbs import critical_values
 from farout.methods.statistical.mcd import robust_gaussian
 from farout.runtime.arrays import Floats
@@ -36,9 +36,11 @@ class Mahalanobis(Elliptical):
         center, spread = data.summary.mean, data.summary.deviation
         if self.robust:
             center, spread = np.array(each_sorted(data, median_and_spread)).T
-        rows = self._standardise(data, center, spread)
-        self._refuse_wide(rows, "mahalanobis")
-        self.gaussians = [robust_gaussian(rows, self.seed) if self.robust else Gaussian.fit(rows)]
+        self._learn_units(data, center, spread)
+        self._refuse_wide(data, "mahalanobis")
+        self.gaussians = [
+            robust_gaussian(self._rows(data), self.seed) if self.robust else self._fit_whole(data)
+        ]
 
     def default_cut(self, scores: Floats) -> float:
         if self.cut == "grubbs":

@@ -42,12 +42,13 @@ class Mixture(Elliptical):
 
     def fit(self, data: Matrix) -> None:
         self.remarks = numbers_only(data, "mixture")
-        rows = self._standardise(data, data.summary.mean, data.summary.deviation)
-        self._refuse_wide(rows, "mixture")
+        self._learn_units(data, data.summary.mean, data.summary.deviation)
+        self._refuse_wide(data, "mixture")
+        rows = self._rows(data)
         if (self.components or 1) > len(rows):
             raise FaroutError(f"components must be at most the number of rows, {len(rows):,}.")
         self.log_units = float(np.log(self.unit / data.spread)[self.varying].sum())
-        whole = Gaussian.fit(rows)
+        whole = self._fit_whole(data)
         gaussians = [whole]
         shares: Floats = np.ones(1)
         if self.components != 1:

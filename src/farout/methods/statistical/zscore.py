@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farout.methods.parameters import parameter
-from farout.methods.statistical.columns import each_sorted, median_and_spread, numbers_only
+from farout.methods.statistical.columns import each_sorted, median_and_spread
 from farout.methods.statistical.fences import Fenced
 from farout.methods.statistical.marginals import spread_or_sliver
 from farout.table.matrix import Matrix
@@ -27,7 +27,7 @@ class ZScore(Fenced):
     robust: bool = parameter(False, "Use the median and MAD, which outliers cannot inflate.")
 
     def fit(self, data: Matrix) -> None:
-        self.remarks = numbers_only(data, "zscore")
+        self._begin(data, "zscore")
         center, spread = data.summary.mean, data.summary.deviation
         if self.robust:
             center, spread = np.array(each_sorted(data, median_and_spread)).T
