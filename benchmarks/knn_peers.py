@@ -51,7 +51,8 @@ def fastest_peer(values: np.ndarray, k: int) -> tuple[str, float, np.ndarray]:
 
     Each is tried on a sample of queries; all that come near the best then do the whole job.
     """
-    estimates = {name: _estimate(build, values, k) for name, build in PEERS.items()}
+    able = [name for name in PEERS if values.shape[1] < 128 or "pykdtree" not in name]  # Its limit.
+    estimates = {name: _estimate(PEERS[name], values, k) for name in able}
     results = []
     for name, estimate in estimates.items():
         if estimate <= _CLOSE_CALL * min(estimates.values()):
