@@ -85,9 +85,6 @@ class PCA(Elliptical):
             raise FaroutError(f"components must be at most {len(variances):,} for this table.")
         return self.components
 
-    def _score_rows(self, rows: Floats, changes: Floats) -> Floats:
-        return np.sqrt(self.gaussians[0].squared_distances(rows) + changes)
-
 
 def _follow_one_row(offsets: Floats, axes: Floats) -> Bools:
     """Which components owe most of their variance to one row.

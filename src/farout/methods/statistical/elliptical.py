@@ -1,6 +1,5 @@
 """What the methods built on normal distributions share: standardising, scoring and reasons."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +10,13 @@ from farout.methods.parameters import learned
 from farout.methods.statistical.columns import BLOCK_VALUES, with_categories
 from farout.methods.statistical.gaussian import MOST_COLUMNS, Gaussian, scatter
 from farout.methods.statistical.marginals import require, require_shapes, spread_or_sliver
-from farout.methods.statistical.strips import standardise
 from farout.runtime.arrays import Floats, Ints, frozen
 from farout.runtime.blocks import run_blocks
 from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix
 
-_FOLDED_WIDTH = 256
+_FARTHEST = 1e100
+_PLAIN_BLOCK_VALUES = 1 << 17
 
 
 @dataclass(kw_only=True, eq=False)
@@ -30,16 +29,34 @@ class Elliptical(Method):
     gaussians: list[Gaussian] = learned()
     remarks: list[str] = learned()
 
-    @abstractmethod
     def _score_rows(self, rows: Floats, changes: Floats) -> Floats:
         """Scores of standardised rows, given their squared changes in constant columns."""
+        return np.sqrt(self.gaussians[0].squared_distances(rows) + changes)
 
     def score(self, data: Matrix) -> Floats:
+        """The distance from the one distribution. Most rows need no standardised copy for it."""
+        (only,) = self.gaussians
+        if not only.is_narrow or len(self.varying) < data.number_count:
+            return self._score_by_blocks(data)
+        origin, gain = frozen(self.origin + only.mean * self.unit), frozen(self._gain)
+        scores = np.empty(len(data))
+
+        def score_block(start: int, stop: int) -> None:
+            squares = only.narrow_distances(data.numbers[start:stop], origin, gain)
+            np.sqrt(squares, out=scores[start:stop])
+
+        run_blocks(score_block, len(data), _PLAIN_BLOCK_VALUES // len(gain), "Scoring")
+        if len(awkward := np.flatnonzero(~(scores < _FARTHEST))):  # Blanks, or overflow.
+            scores[awkward] = self._score_by_blocks(data.take(awkward))
+        return scores
+
+    def _score_by_blocks(self, data: Matrix) -> Floats:
         def score_block(start: int, stop: int) -> Floats:
             rows, changes = self._split(data.numbers[start:stop])
-            return self._score_rows(rows, changes.sum(axis=1) if changes.size else np.zeros(1))
+            return self._score_rows(rows, changes.sum(axis=1))
 
-        return np.concatenate(run_blocks(score_block, len(data), self._block, "Scoring"))
+        block = max(BLOCK_VALUES // data.number_count, 256)
+        return np.concatenate(run_blocks(score_block, len(data), block, "Scoring"))
 
     def explain(self, data: Matrix, rows: Ints) -> list[Explanation]:
         standard, changes = self._split(data.numbers[rows])
@@ -79,13 +96,17 @@ class Elliptical(Method):
         """One distribution for all the rows, whose mean must be the origin."""
         if data.summary.blanks[self.varying].any():
             return Gaussian.fit(self._rows(data))
-        mean = np.zeros(len(self.varying))
+        origin, gain = self.origin[self.varying], self._gain[self.varying]
 
         def scatter_block(start: int, stop: int) -> Floats:
-            return scatter(self._split(data.numbers[start:stop])[0], mean)
+            rows = data.numbers[start:stop]
+            if len(origin) < data.number_count:
+                rows = rows.take(self.varying, axis=1)
+            return scatter(rows, origin, gain=gain)
 
-        parts = run_blocks(scatter_block, len(data), max(self._block, 8 * len(mean)))
-        return Gaussian.of(mean, np.sum(parts, axis=0) / len(data))
+        block = max(_PLAIN_BLOCK_VALUES // len(origin), 8 * len(origin))
+        parts = run_blocks(scatter_block, len(data), block)
+        return Gaussian.of(np.zeros(len(origin)), np.sum(parts, axis=0) / len(data))
 
     def _refuse_wide(self, data: Matrix, name: str) -> None:
         count, width = len(data), len(self.varying)
@@ -97,8 +118,8 @@ class Elliptical(Method):
             )
 
     @property
-    def _block(self) -> int:
-        return max(BLOCK_VALUES // len(self.origin), 256)
+    def _gain(self) -> Floats:
+        return 1 / np.maximum(self.unit, 1e-300)
 
     @property
     def _constant(self) -> Ints:
@@ -106,11 +127,10 @@ class Elliptical(Method):
 
     def _split(self, numbers: Floats) -> tuple[Floats, Floats]:
         """The standardised columns that varied, and the squared changes in the others."""
-        values = np.empty(numbers.shape)
-        # Several narrow rows are read as one wide one, which fills the vector registers.
-        fold = np.ones((max(_FOLDED_WIDTH // len(self.origin), 1), 1))
-        origin, unit = (fold * self.origin).ravel(), (fold * self.unit).ravel()
-        standardise(frozen(numbers).ravel(), origin, unit, values.ravel())
+        with np.errstate(over="ignore"):
+            values = numbers - self.origin
+            values /= self.unit
+        np.clip(values, -_FARTHEST, _FARTHEST, out=values)
         if len(self.varying) == len(self.origin):
             return values, values[:, :0]
         return values.take(self.varying, axis=1), np.fmax(values[:, self._constant] ** 2, 0)

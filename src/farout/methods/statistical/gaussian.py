@@ -94,10 +94,12 @@ class Gaussian:
 
     def squared_distances(self, rows: Floats) -> Floats:
         """With blanks, this is the distance under the distribution of the columns present."""
-        if len(self.variances) <= NARROW:
-            totals = self._narrow_distances(rows)
+        if self.is_narrow:
+            origin, gain = frozen(self.mean), frozen(np.ones(len(self.mean)))
+            totals = self.narrow_distances(frozen(rows), origin, gain)
             if len(blank := np.flatnonzero(np.isnan(totals))):
-                totals[blank] = self._narrow_distances(self.offsets(rows[blank]) + self.mean)
+                filled = frozen(self.offsets(rows[blank]) + self.mean)
+                totals[blank] = self.narrow_distances(filled, origin, gain)
             return totals
         offsets = self.offsets(rows)
         along = offsets @ self.axes
@@ -107,13 +109,21 @@ class Gaussian:
             total += np.einsum("ij,ij->i", offsets, offsets) / self.rest
         return total
 
-    def _narrow_distances(self, rows: Floats) -> Floats:
+    @property
+    def is_narrow(self) -> bool:
+        return len(self.variances) <= NARROW
+
+    def narrow_distances(self, rows: Floats, origin: Floats, gain: Floats) -> Floats:
+        """Squared distances of (rows - origin) x gain, all frozen. A blank gives NaN."""
+        totals = np.zeros(len(rows))
+        add_distances(rows, origin, gain, *self._padded, float(self.rest), totals)
+        return totals
+
+    @cached_property
+    def _padded(self) -> tuple[Floats, Floats]:
         axes = np.zeros((len(self.variances), _in_fours(len(self.mean))))
         axes[:, : len(self.mean)] = self.axes.T
-        mean, variances = frozen(self.mean, np.float64), frozen(self.variances, np.float64)
-        totals = np.zeros(len(rows))
-        add_distances(frozen(rows), mean, axes, variances, float(self.rest), totals)
-        return totals
+        return axes, self.variances.astype(np.float64)
 
     def blame(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
         """For each value, given the others: the squared distance it adds, and its usual range."""
@@ -139,18 +149,24 @@ def moments(rows: Floats, weights: Floats | None = None) -> tuple[Floats, Floats
     return mean, scatter(rows, mean) / len(rows) if weights is None else scatter(rows, mean, shares)
 
 
-def scatter(rows: Floats, mean: Floats, weights: Floats | None = None) -> Floats:
-    """The weighted sum of the products of offsets from the mean."""
+def scatter(
+    rows: Floats, mean: Floats, weights: Floats | None = None, gain: Floats | None = None
+) -> Floats:
+    """The weighted sum of the products of (rows - mean) x gain."""
     width = len(mean)
     if width > NARROW:
         offsets = rows - mean
+        if gain is not None:
+            offsets *= gain
         if weights is not None:
             offsets *= np.sqrt(weights)[:, None]
         return offsets.T @ offsets
     sums = np.zeros((_in_fours(width),) * 2)
-    add_scatter(
-        frozen(rows), frozen(mean), frozen(np.empty(0) if weights is None else weights), sums
+    gain, weights = (
+        np.ones(width) if gain is None else gain,
+        np.empty(0) if weights is None else weights,
     )
+    add_scatter(frozen(rows), mean, gain, weights, sums)
     sums = sums[:width, :width]
     return np.where(np.tri(width, dtype=bool), sums, sums.T)
 

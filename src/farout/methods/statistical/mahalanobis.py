@@ -48,6 +48,3 @@ class Mahalanobis(Elliptical):
             return float(scores.mean() + critical * scores.std(ddof=1))
         rank = max(np.count_nonzero(self.gaussians[0].variances > FLAT), 1)
         return float(np.sqrt(chdtri(rank, self.alpha)))
-
-    def _score_rows(self, rows: Floats, changes: Floats) -> Floats:
-        return np.sqrt(self.gaussians[0].squared_distances(rows) + changes)

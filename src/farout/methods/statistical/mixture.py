@@ -65,6 +65,9 @@ class Mixture(Elliptical):
         )
         self.remarks.append(f"Components: {len(shares)} fitted, {len(kept)} large enough to keep.")
 
+    def score(self, data: Matrix) -> Floats:
+        return self._score_by_blocks(data)
+
     def check(self, like: Matrix) -> None:
         super().check(like)
         require_shapes((len(self.gaussians),), self.shares)

@@ -9,39 +9,28 @@ from farout.runtime.arrays import Floats
 from farout.runtime.kernel import kernel, routine
 
 _STRIP = 128
+_MOST_CANCELLED = 1e4
 _STRIDE = _STRIP + 8  # A power of two would put all the columns in the same few cache sets.
-_FARTHEST = 1e100
-
-
-@kernel(allocates=False)
-def standardise(numbers: Floats, origin: Floats, unit: Floats, into: Floats) -> None:
-    """For flat arrays, over which `origin` and `unit` repeat. Squares of the results are finite."""
-    for start in range(0, len(numbers), len(origin)):
-        values, results = numbers[start : start + len(origin)], into[start:]
-        for j in range(len(values)):
-            value = (values[j] - origin[j]) / unit[j]
-            value = _FARTHEST if value > _FARTHEST else value
-            results[j] = -_FARTHEST if value < -_FARTHEST else value
 
 
 @routine(inline=True)
-def _turn(rows: Floats, mean: Floats, strip: Floats) -> None:
+def _turn(rows: Floats, mean: Floats, gain: Floats, strip: Floats) -> None:
     for j in range(len(mean)):
-        line, middle = strip[j], mean[j]
+        line, middle, factor = strip[j], mean[j], gain[j]
         for i in range(len(rows)):
-            line[i] = rows[i, j] - middle
+            line[i] = (rows[i, j] - middle) * factor
 
 
 @kernel(reorder=True)
-def add_scatter(rows: Floats, mean: Floats, weights: Floats, scatter: Floats) -> None:
-    """Add the weighted products of offsets from the mean, on and below the diagonal.
+def add_scatter(rows: Floats, mean: Floats, gain: Floats, weights: Floats, scatter: Floats) -> None:
+    """Add the weighted products of offsets times gains, on and below the diagonal.
 
     The sides of `scatter` are rounded up to a multiple of 4. With no weights, each is 1.
     """
     strip = np.zeros((len(scatter), _STRIDE))
     for start in range(0, len(rows), _STRIP):
         count = min(_STRIP, len(rows) - start)
-        _turn(rows[start : start + count], mean, strip)
+        _turn(rows[start : start + count], mean, gain, strip)
         if len(weights):
             own = weights[start:]
             for j in range(len(mean)):
@@ -64,16 +53,25 @@ def add_scatter(rows: Floats, mean: Floats, weights: Floats, scatter: Floats) ->
 
 @kernel
 def add_distances(
-    rows: Floats, mean: Floats, axes: Floats, variances: Floats, rest: float, totals: Floats
+    rows: Floats,
+    mean: Floats,
+    gain: Floats,
+    axes: Floats,
+    variances: Floats,
+    rest: float,
+    totals: Floats,
 ) -> None:
-    """Add each row's squared distance, as `Gaussian` defines it. It is NaN for a row with a blank.
+    """Add each row's squared distance, as `Gaussian` defines it. A blank makes it NaN.
 
     `axes` has a line for each axis, padded with zeros to a multiple of 4.
     """
     strip, along = np.zeros((axes.shape[1], _STRIDE)), np.empty(_STRIP)
+    # What lies outside the axes is the whole less what lies along them, unless that loses digits.
+    projects = rest > 0 and len(axes) > 0 and variances[0] > _MOST_CANCELLED * rest
+    counted_twice = 1 / rest if rest and not projects else 0.0
     for start in range(0, len(rows), _STRIP):
         sums = totals[start : start + _STRIP]
-        _turn(rows[start : start + _STRIP], mean, strip)
+        _turn(rows[start : start + _STRIP], mean, gain, strip)
         for k in range(len(axes)):
             for i in range(len(sums)):
                 along[i] = 0.0
@@ -82,14 +80,14 @@ def add_distances(
                 for i in range(len(sums)):
                     first_two = a * strip[j, i] + b * strip[j + 1, i]
                     along[i] += first_two + (c * strip[j + 2, i] + d * strip[j + 3, i])
-            gain = 1 / variances[k]
+            factor = 1 / variances[k] - counted_twice
             for i in range(len(sums)):
-                sums[i] += along[i] * along[i] * gain
-            for j in range(len(mean) if rest else 0):
+                sums[i] += along[i] * along[i] * factor
+            for j in range(len(mean) if projects else 0):
                 line, part = strip[j], axes[k, j]
                 for i in range(len(sums)):
                     line[i] -= part * along[i]
         for j in range(len(mean) if rest else 0):
-            line, gain = strip[j], 1 / rest
+            line, factor = strip[j], 1 / rest
             for i in range(len(sums)):
-                sums[i] += line[i] * line[i] * gain
+                sums[i] += line[i] * line[i] * factor
