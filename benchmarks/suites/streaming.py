@@ -4,6 +4,8 @@ It needs 16 GB of memory and 12 GB in the temporary folder. Times are of the who
 """
 
 import re
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +22,12 @@ TABLES = [
 
 
 def write(folder: Path, shape: str, rows: int) -> Path:
+    """In another process, because a command's peak memory starts from that of its parent."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(write_here, folder, shape, rows).result()
+
+
+def write_here(folder: Path, shape: str, rows: int) -> Path:
     if shape == "mixed CSV":
         write_orders(path := folder / "rows.csv", rows)
     else:
@@ -32,14 +40,14 @@ def top(run):
     return [(each["row"], each["neighbors"]) for each in outliers], [o["score"] for o in outliers]
 
 
-def main(tables=TABLES):
+def main():
     columns = ["Table", "Million rows", "File, GB", "In memory, s", "Peak, GB", "Streamed, s"]
     heading("Top 30 by knn", [*columns, "Peak, GB", "Ratio", "Passes", "Scratch"])
     with TemporaryDirectory() as name:
         for shape in ("Gaussian", "mixed CSV"):  # Compile.
             for memory in ("1MB", "1TB"):
                 run_command(write(Path(name), shape, 20_000), "--method", "knn", "--memory", memory)
-        for shape, millions in tables:
+        for shape, millions in TABLES:
             path = write(Path(name), shape, millions * MILLION)
             whole, streamed = (
                 run_command(path, "--method", "knn", "--memory", memory)

@@ -53,6 +53,11 @@ FILES = {
         [f'"one,\n{row % 5}\n""two"",3"' for row in range(ROWS)]
     ),
     "titles, remarks and a total": with_clutter,
+    "a total with no gaps": lambda: [
+        "name,count",
+        *(f"k{row % 5},{count}" for row, count in enumerate(COUNTS)),
+        f"Total,{sum(COUNTS)}",
+    ],
     "no header": lambda: lines_of(COUNTS)[1:],
     "country NA": lambda: lines_of(but(["US", "DE", "FR"] * (ROWS // 3), {5900: "NA"})),
 }
@@ -78,7 +83,8 @@ def test_a_folder_with_columns_in_two_orders(orders, suffix, tmp_path, same_find
     for number, piece in enumerate(orders.iter_slices(1900)):
         write = getattr(piece[piece.columns[:: -1 if number else 1]], f"write_{suffix}")
         write(folder / f"part{number}.{suffix}")
-    same_findings(farout.find(folder, **SMALL), farout.find(folder, **WHOLE))
+    for data in (folder, sorted(folder.iterdir())):
+        same_findings(farout.find(data, **SMALL), farout.find(data, **WHOLE))
 
 
 def test_an_orca_file(tmp_path, same_findings):

@@ -1,6 +1,5 @@
 """`find`, `score` and `fit` for a table that is past the memory limit, or is sent to a cluster."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -22,7 +21,7 @@ from farout.scale.job import Job, open_job
 from farout.scale.judging import Judge, SavedScores
 from farout.scale.output import print_scored, write_scored
 from farout.scale.survey import survey_table
-from farout.table.sources import STANDARD_INPUT
+from farout.table.load import files_of, names_files, source_name
 
 
 def find_in_parts(request: Request, data: Any, n: int) -> Findings:
@@ -91,7 +90,7 @@ def _job(request: Request, data: Any) -> Iterator[Job]:
     client = request.client
     if is_dask_frame(data):
         client = client or _default_client()
-    elif not isinstance(data, str | os.PathLike) or data == STANDARD_INPUT:
+    elif not names_files(data) or not files_of(data):
         raise FaroutError(
             "A cluster reads its own data. Give it a file, a folder or a Dask frame, "
             "or leave out the client."
@@ -116,4 +115,4 @@ def _default_client() -> Any:
 def _why(request: Request, data: Any) -> str:
     if request.client is not None or is_dask_frame(data):
         return "On a cluster no process holds the whole table"
-    return f"{os.fsdecode(data)} does not fit in {describe_size(memory_limit(request.memory))}"
+    return f"{source_name(data)} does not fit in {describe_size(memory_limit(request.memory))}"

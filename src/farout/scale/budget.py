@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from farout.runtime.errors import FaroutError
-from farout.table.sources import STANDARD_INPUT, find_files
+from farout.table.load import files_of, names_files
 
 if TYPE_CHECKING:
     from farout.table.parts import Format
@@ -49,10 +49,10 @@ def free_memory(root: Path = Path("/")) -> int:
 
 def is_large(data: object, memory: Size | None) -> bool:
     """Whether a table must be read in parts. One that is in memory already need not."""
-    if not isinstance(data, str | os.PathLike) or data == STANDARD_INPUT:
+    if not names_files(data):
         return is_dask_frame(data)
     try:
-        return not fits(find_files(os.fsdecode(data)), memory)
+        return not fits(files_of(data), memory)
     except OSError:  # The reader has the better message.
         return False
 

@@ -32,6 +32,7 @@ from farout.table.matrix import Matrix
 from farout.table.parts import Batch
 from farout.table.summary import Summary
 from farout.table.tally import merge_summaries
+from farout.table.wording import counted
 
 _BLOCKS_IN_A_REGION = 2
 
@@ -66,7 +67,10 @@ class Exact:
             raise FaroutError(f"{table.source} has no column left to compare rows by.")
         self.k = getattr(self.method, "k", 1)
         if self.rows <= (self.k if self.recipe.name == "knn" else 1):
-            Index(self.sample(), Distance.of(self.sample())).require_rows(self.k)
+            raise FaroutError(
+                f"{table.source} has {counted(self.rows, 'row')}, too few for {self.recipe.name}. "
+                "Every row needs k others, so lower k or give more rows."
+            )
 
     def sample(self) -> Matrix:
         return self.encoding.encode(self.survey.typed(self.survey.cells))

@@ -5,7 +5,6 @@ part under that guess. The sample is then typed by the usual rules, with the tal
 its own counts. If that overturns the guess for a column, the pass is made again.
 """
 
-import os
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -27,10 +26,10 @@ from farout.table.columns import Reading, read_column
 from farout.table.encoding import LARGEST_PLAIN, infinite
 from farout.table.grid import no_rows
 from farout.table.habits import Habits
+from farout.table.load import files_of, source_name
 from farout.table.matching import match_columns
 from farout.table.model import Column, ReadOptions, Table
 from farout.table.parts import Batch, Part, cut_into_parts
-from farout.table.sources import find_files
 from farout.table.tally import Census, Tally
 from farout.table.typed import type_cells
 from farout.table.wording import counted
@@ -131,8 +130,7 @@ def _open(
 
         name, parts = "the data", parts_of_frame(data)
     else:
-        name = os.fsdecode(data)
-        paths = find_files(name)
+        name, paths = source_name(data), files_of(data)
         size = job.part_bytes(sum(path.stat().st_size for path in paths))
         parts = cut_into_parts(paths, size, options, known)
     places = np.unique(np.linspace(0, len(parts) - 1, _PLACES_PROBED).astype(int)) if parts else ()

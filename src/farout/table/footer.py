@@ -24,8 +24,13 @@ _TOTAL = re.compile(_LABEL + r"\b.{0,30}", re.IGNORECASE | re.DOTALL)
 _BARE_TOTAL = re.compile(_LABEL + r"\W*", re.IGNORECASE)
 
 
-def footer_rows(frame: pl.DataFrame, kept: Ints, short: Collection[int]) -> dict[str, list[int]]:
-    """The totals and footnotes among the last of the `kept` rows. `short` rows lack cells."""
+def footer_rows(
+    frame: pl.DataFrame, kept: Ints, short: Collection[int], is_whole: bool = True
+) -> dict[str, list[int]]:
+    """The totals and footnotes among the last of the `kept` rows. `short` rows lack cells.
+
+    Unless the frame `is_whole`, a total cannot be added up, so its label alone must tell.
+    """
     found: dict[str, list[int]] = {}
     tail = kept[-DEEPEST_FOOTER:].tolist()
     rows = [["" if cell is None else str(cell) for cell in row] for row in frame[tail].iter_rows()]
@@ -37,7 +42,9 @@ def footer_rows(frame: pl.DataFrame, kept: Ints, short: Collection[int]) -> dict
             cells, above, is_set_off or row in short
         ):
             found.setdefault("footnote", []).insert(0, row)
-        elif _is_totals(cells, above, rows[end + 1 :], frame, kept[: len(kept) - len(tail) + end]):
+        elif _is_totals(
+            cells, above, rows[end + 1 :], frame, kept[: len(kept) - len(tail) + end], is_whole
+        ):
             found.setdefault(TOTALS, []).insert(0, row)
         else:
             break
@@ -66,7 +73,12 @@ def _is_footnote(cells: Row, above: Sequence[Row], is_set_off: bool) -> bool:
 
 
 def _is_totals(
-    cells: Row, above: Sequence[Row], below: Sequence[Row], frame: pl.DataFrame, data: Ints
+    cells: Row,
+    above: Sequence[Row],
+    below: Sequence[Row],
+    frame: pl.DataFrame,
+    data: Ints,
+    is_whole: bool,
 ) -> bool:
     """A row labelled as a total that has gaps or adds up, or one that only adds up."""
     values = [j for j, cell in enumerate(cells) if is_value(cell)]
@@ -95,7 +107,9 @@ def _is_totals(
     precedes_a_total = any(_BARE_TOTAL.fullmatch(row[label]) for row in below[:1])
     if words == labels and 2 * filled(cells) <= filled(regular[-1]) and has_gaps:
         return True
-    if is_bare and (has_gaps or is_out_of_place or follows_a_total or precedes_a_total):
+    if is_bare and (
+        not is_whole or has_gaps or is_out_of_place or follows_a_total or precedes_a_total
+    ):
         return True
     return any(_adds_up(cells[j], frame.to_series(j), data, 0.01) for j in values)
 

@@ -52,13 +52,15 @@ def describe_header(header: Row | None, header_rows: int) -> list[str]:
     return [f"The header has {header_rows} rows."] if header_rows > 1 else []
 
 
-def other_rows(grid: Grid, header: Row | None, at_end: bool) -> dict[str, list[int]]:
+def other_rows(
+    grid: Grid, header: Row | None, at_end: bool, is_whole: bool = True
+) -> dict[str, list[int]]:
     """The rows that are not data, by what they are. Only the end of a table can have a footer."""
     skipped = rows_to_skip(grid.frame, header)
     if not at_end:
         return skipped
     kept = np.flatnonzero(_is_data(grid, skipped))
-    return skipped | footer_rows(grid.frame, kept, grid.short[-DEEPEST_FOOTER:].tolist())
+    return skipped | footer_rows(grid.frame, kept, grid.short[-DEEPEST_FOOTER:].tolist(), is_whole)
 
 
 def _is_data(grid: Grid, skipped: dict[str, list[int]]) -> Bools:

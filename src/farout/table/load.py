@@ -40,16 +40,14 @@ def load_table(
     """
     options = options or _NO_OPTIONS
     source, paths = "the data", []
-    is_several = _is_list_of_files(data)
-    if is_several or isinstance(data, str | os.PathLike | io.IOBase):
+    if names_files(data) or isinstance(data, io.IOBase):
         known = [column.name for column in like or () if not column.unnamed]
         if isinstance(data, io.IOBase):
             found = read_file(read_stream(data), None, source, options, known)  # type: ignore[arg-type]
         else:
-            names = list(map(os.fsdecode, data if is_several else [data]))
-            source = "standard input" if data == STANDARD_INPUT else some_of(names, 2)
+            source = source_name(data)
             try:
-                paths = [] if data == STANDARD_INPUT else [*chain(*map(find_files, names))]
+                paths = files_of(data)
                 found = _read_paths(paths, source, options, known)
             except OSError as error:
                 name = error.filename or source
@@ -62,6 +60,23 @@ def load_table(
         table = table_from_array(found, options, like, source)
     table.paths = tuple(paths)
     return table
+
+
+def names_files(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike) or _is_list_of_files(data)
+
+
+def source_name(data: Any) -> str:
+    """A path or a list of paths, as messages name it."""
+    return "standard input" if data == STANDARD_INPUT else some_of(_names(data), 2)
+
+
+def files_of(data: Any) -> list[Path]:
+    return [] if data == STANDARD_INPUT else [*chain(*map(find_files, _names(data)))]
+
+
+def _names(data: Any) -> list[str]:
+    return list(map(os.fsdecode, data if isinstance(data, list | tuple) else [data]))
 
 
 def _is_list_of_files(data: Any) -> bool:

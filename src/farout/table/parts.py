@@ -108,7 +108,7 @@ class TextPart(Part):
         header, first_line = self.layout.header, self.layout.first_line + self.lines_before
         layout = replace(self.layout, start=0, first_line=first_line)
         grid = read_grid(content, None, self.name, layout)
-        skipped = other_rows(grid, header, self.at_end)
+        skipped = other_rows(grid, header, self.at_end, self.start <= self.layout.start)
         cells = cells_without(skipped, grid, self.name, header)
         cells.continental = layout.separator == ";"
         counts = Counter({noun: len(rows) for noun, rows in skipped.items()})
