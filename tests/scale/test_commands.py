@@ -125,7 +125,8 @@ def test_a_full_disk_leaves_nothing(method, said, orders_csv, tmp_path, capsys):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-def test_scratch_is_private_and_goes_on_ctrl_c(tmp_path, scratch):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_scratch_is_private_and_goes_when_stopped(stop, tmp_path, scratch):
     values = np.random.default_rng(0).random((300_000, 12), np.float32)
     pl.DataFrame(values).write_parquet(
         path := tmp_path / "rows.parquet", compression="uncompressed"
@@ -136,8 +137,8 @@ def test_scratch_is_private_and_goes_on_ctrl_c(tmp_path, scratch):
         while not list(scratch.glob("*/part-*")) and process.poll() is None:
             time.sleep(0.01)
         mode = next(scratch.iterdir()).stat().st_mode
-        process.send_signal(signal.SIGINT)
-    assert (process.returncode, mode & 0o077) == (130, 0)
+        process.send_signal(stop)
+    assert (process.returncode, mode & 0o077) == (128 + stop, 0)
     assert sorted(tmp_path.rglob("*")) == [path, scratch]
 
 

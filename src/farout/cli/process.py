@@ -22,6 +22,7 @@ BAD_INPUT = 2
 INTERNAL_ERROR = 70  # Python's own status, 1, means here that outliers were found.
 INTERRUPTED = 130
 CLOSED_PIPE = 141
+TERMINATED = 143
 
 _SECONDS_TO_TIDY_UP = 0.5
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -93,11 +94,12 @@ def _watch_for_ctrl_c() -> None:
     signal.set_wakeup_fd(rope.detach())
 
     def keep_deadline() -> None:
-        while bell.recv(1)[0] != signal.SIGINT:
+        while (received := bell.recv(1)[0]) not in (signal.SIGINT, signal.SIGTERM):
             pass
-        time.sleep(_SECONDS_TO_TIDY_UP)
+        if received == signal.SIGINT:
+            time.sleep(_SECONDS_TO_TIDY_UP)
         remove_unfinished()
-        os._exit(INTERRUPTED)
+        os._exit(INTERRUPTED if received == signal.SIGINT else TERMINATED)
 
     def unwind(*_: object) -> NoReturn:
         _silence(2)  # A library that swallows the exception, or wraps it, prints a traceback.
@@ -105,6 +107,7 @@ def _watch_for_ctrl_c() -> None:
 
     threading.Thread(target=keep_deadline, daemon=True).start()
     signal.signal(signal.SIGINT, unwind)
+    signal.signal(signal.SIGTERM, lambda *_: _silence(2))  # Any handler makes it ring the bell.
 
 
 def _silence(descriptor: int) -> None:
