@@ -74,6 +74,7 @@ def against_peers():
             values = rows_of(name, rows)
             settings, run_peer, agree = pair(values)
             farout.score(values[:1000], method, **settings)
+            pair(values[:1000])[1]()  # PyOD compiles on its first call too.
             seconds, ours = timed(partial(farout.score, values, method, **settings), 0.3)
             peer_seconds, theirs = timed(run_peer, 0.5)
             check(agree(ours, theirs), f"{method} on {name}")
