@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import farout
 from farout.api.request import Request
+from farout.methods.statistical import ecod
 from farout.methods.statistical.gaussian import Gaussian, moments
 
 
@@ -171,3 +172,12 @@ def test_no_value_beyond_the_fitted_range_is_called_usual(method):
 def test_a_value_inside_the_usual_range_is_given_its_share():
     frame = pl.DataFrame({"qty": [1, 2, 2, 2, 2, 2, 2, 3, 3, 3] * 5})
     assert "10% of rows are as far out" in str(farout.find(frame, n=1, method="ecod"))
+
+
+def test_ecod_gives_the_same_scores_when_it_searches_in_order(monkeypatch):
+    values = np.random.default_rng(0).normal(size=(300, 3)).round(1)
+    values[::7, 1] = np.nan
+    expected = farout.score(values, "ecod", weights={"x2": 3})
+    monkeypatch.setattr(ecod, "_CACHED_LEVELS", 0)
+    monkeypatch.setattr(ecod, "_SORTED_ROWS", 128)
+    assert np.array_equal(farout.score(values, "ecod", weights={"x2": 3}), expected)

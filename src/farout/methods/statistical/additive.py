@@ -41,7 +41,7 @@ class Additive(Method):
             self._add_numbers(data.numbers[start:stop], weights, sums)
             return sums[0]
 
-        block = max(BLOCK_VALUES // max(data.number_count, 1), 256)
+        block = self._block_rows(data)
         scores = np.concatenate(run_blocks(score_block, len(data), block, "Scoring"))
         self._add_rest(data, scores[None])
         return scores
@@ -61,6 +61,9 @@ class Additive(Method):
             return Remark(f"{float(f'{100 * fraction:.2g}'):g}% of rows are {self.alike}")
 
         return explain_rows(data, rows, terms.T, usual)
+
+    def _block_rows(self, data: Matrix) -> int:
+        return max(BLOCK_VALUES // max(data.number_count, 1), 256)
 
     def _surprise(self, counts: Ints) -> Floats:
         """The negative log of a share of the rows. What was never seen counts as half a row."""

@@ -10,8 +10,11 @@ from farout.methods.statistical.additive import Additive
 from farout.methods.statistical.columns import each_sorted
 from farout.methods.statistical.lookup import add_tails
 from farout.methods.statistical.marginals import Marginals, require, require_shapes, rows_at_most
-from farout.runtime.arrays import Floats, Ints
+from farout.runtime.arrays import Floats, Ints, frozen
 from farout.table.matrix import Matrix
+
+_CACHED_LEVELS = 1 << 17  # In longer columns, searches in random order mostly wait for memory.
+_SORTED_ROWS = 1 << 16
 
 
 @dataclass(kw_only=True, eq=False)
@@ -46,9 +49,23 @@ class ECOD(Additive):
         require_shapes((self.marginals.rows + 1,), self.surprises)
         require(np.all((self.ranks >= 0) & (self.ranks <= self.marginals.rows)))
 
+    @property
+    def _is_long(self) -> bool:
+        return len(self.levels) > _CACHED_LEVELS * (len(self.starts) - 1)
+
+    def _block_rows(self, data: Matrix) -> int:
+        return _SORTED_ROWS if self._is_long else super()._block_rows(data)
+
     def _add_numbers(self, numbers: Floats, weights: Floats, sums: Floats) -> None:
-        steps = self.starts, self.levels, self.ranks
-        add_tails(numbers, *steps, self.surprises, weights, self.marginals.rows, sums)
+        tables, rows = (self.levels, self.ranks, self.surprises), self.marginals.rows
+        if not self._is_long:
+            add_tails(numbers, self.starts, *tables, weights, rows, sums)
+            return
+        for j, column in enumerate(map(np.ascontiguousarray, numbers.T)):
+            order, terms = np.argsort(column), np.zeros((1, len(column)))
+            ascending = frozen(column[order, None])
+            add_tails(ascending, self.starts[j : j + 2], *tables, weights[j:], rows, terms)
+            sums[min(j, len(sums) - 1)][order] += terms[0]
 
     def _as_rare(self, counts: Ints) -> Ints:
         return rows_at_most(counts, counts)
