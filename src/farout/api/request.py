@@ -189,6 +189,8 @@ def column_name(column: Any, data: Any) -> str:
     if not names:
         shape = np.shape(data)
         names = [f"x{position}" for position in range(shape[1] if len(shape) > 1 else 1)]
+    if not names:  # The reader will say that there are no columns at all.
+        return f"x{column}"
     if not -len(names) <= int(column) < len(names):
         raise FaroutError(f"There is no column {column}: positions run from 0 to {len(names) - 1}.")
     return str(names[column])

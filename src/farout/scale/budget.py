@@ -21,7 +21,7 @@ _SIZE = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+) ?(?:([kmgt])(i?)b?|b)")
 _LEAST_MEMORY = 100_000
 _SAFE_SHARE = 0.7
 _IF_UNKNOWN = 4 << 30
-_ALWAYS_FITS = 1 << 20  # Under the default limit, a file this small is not worth a look.
+_MOST_GROWTH = 1000  # A file that is this many times below the default limit is not worth a look.
 # The peak of reading, encoding and searching, by measurement.
 _PER_BYTE_OF_TEXT, _PER_STORED_CELL = 6, 28
 
@@ -60,7 +60,8 @@ def is_large(data: object, memory: Size | None) -> bool:
 def fits(paths: Sequence[Path], memory: Size | None, known: "Format | None" = None) -> bool:
     """Whether to read these files whole. By default, so is any that cannot be read in parts."""
     sizes = [path.stat().st_size for path in paths]
-    if memory is None and sum(sizes) < _ALWAYS_FITS:
+    limit = memory_limit(memory)
+    if memory is None and sum(sizes) * _MOST_GROWTH < limit:
         return True
     from farout.table.parts import format_in_parts, stored_shape
 
@@ -74,7 +75,7 @@ def fits(paths: Sequence[Path], memory: Size | None, known: "Format | None" = No
             needed += max(_PER_STORED_CELL * rows * columns, 3 * size)
         else:
             needed += _PER_BYTE_OF_TEXT * size
-    return needed <= memory_limit(memory)
+    return needed <= limit
 
 
 def is_dask_frame(data: object) -> bool:

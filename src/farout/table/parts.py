@@ -30,7 +30,7 @@ Marks = tuple[tuple[int, int], ...]  # Some rows of a part, each with the byte a
 _OPENING_BYTES, _OPENING_ROWS = 1 << 16, 1024
 _HEAD_BYTES = 1 << 20
 _LINES_TRIED, _RECORDS_CHECKED = 200, 3
-_SLACK_LINES = 1000
+_LINES_READ = 1000
 # Packed files, workbooks, arrays, Arrow, JSON, pages, and text with lone carriage returns.
 _READ_WHOLE = re.compile(
     rb"\A(?:\x1f\x8b|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|PK\x03\x04|\xd0\xcf|\x93NUMPY|ARROW1|%PDF"
@@ -242,7 +242,7 @@ def _next_record(file: BinaryIO, position: int, layout: Layout) -> int:
     """
     file.seek(position)
     start = position + len(file.readline(LONGEST_LINE))
-    lines = [line.decode("latin-1") for line in file.readlines(_OPENING_BYTES)][:_SLACK_LINES]
+    lines = [line.decode("latin-1") for line in file.readlines(_OPENING_BYTES)][:_LINES_READ]
     for first in range(min(len(lines), _LINES_TRIED)):
         records = list(islice(read_records(lines[first:], layout.separator), _RECORDS_CHECKED + 1))
         spans = pairwise(first + line for line, _ in records)
