@@ -59,3 +59,10 @@ def test_tiny_unscaled_values_do_not_overflow():
     values = np.random.default_rng(0).normal(size=(200, 3))
     values[7] = 9
     assert farout.score(values * 1e-308, "iforest", scale="none").argmax() == 7
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_narrow_column_far_from_zero_does_not_overflow():
+    values = np.random.default_rng(0).normal(size=(200, 1))
+    values[7] = 9
+    assert farout.score(values + 1e12, "iforest").argmax() == 7

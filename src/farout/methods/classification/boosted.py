@@ -62,7 +62,7 @@ class BoostedTrees:
 
     def check(self, input_count: int) -> None:
         nodes = len(self.links)
-        if self.links.shape != (nodes, 4) or self.values.shape != (nodes, 2):
+        if (self.links.shape, self.values.shape, self.roots.ndim) != ((nodes, 4), (nodes, 2), 1):
             raise ValueError("the trees' arrays do not match")
         inner = np.flatnonzero(self.links[:, 0] >= 0)
         children = self.links[inner, 1:]

@@ -97,6 +97,8 @@ class SemiSupervised(Labelled):
 
     def check(self, like: Matrix) -> None:
         self.normal.check(like, self.radii, self.deviations)
+        if self.deviations.shape != self.normal.means.shape:
+            raise ValueError("the deviations are for other columns")
         if self.outlying is not None:
             self.outlying.check(like)
             own, other = self.normal.embedding, self.outlying.embedding

@@ -47,6 +47,8 @@ class Clusters:
 
     def check(self, like: Matrix, *per_cluster: Sized) -> None:
         self.centres.check(like, self.sizes, self.deviations, *per_cluster)
+        if self.deviations.shape != self.centres.means.shape:
+            raise ValueError("the deviations are for other columns")
         if self.memory is not None:
             self.memory.check(len(self.sizes) + 1)
 

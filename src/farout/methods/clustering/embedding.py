@@ -101,6 +101,8 @@ class Embedding:
             and self.first_slots.shape == (like.codes.shape[1] + 1,)
             and self.first_slots[0] == 0
             and np.all(np.diff(self.first_slots) > 0)
+            and self.marked.ndim == 1
+            and np.all(np.diff(self.marked) > 0)
             and np.all((self.marked >= 0) & (self.marked < count))
         ):
             raise ValueError("the embedding is for other columns")

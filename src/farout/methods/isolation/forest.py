@@ -123,7 +123,9 @@ class Forest:
         """A tile's number turns right at a node if, times the node's sign, it is above this."""
         slots = np.minimum(self.links[:, FEATURE], len(self.origin))
         origin, stretch = np.append(self.origin, 0)[slots], np.append(self.stretch, 0)[slots]
-        limits = ((self.reals[:, THRESHOLD] - origin) * stretch).astype(np.float32)
+        # Only a node that tests no number can overflow, and its limit is never needed.
+        with np.errstate(over="ignore"):
+            limits = ((self.reals[:, THRESHOLD] - origin) * stretch).astype(np.float32)
         return np.where(self.links[:, TEST] < 0, np.nextafter(-limits, -np.inf), limits)
 
     def _tiles(self, numbers: Floats, groups: Ints) -> Floats:

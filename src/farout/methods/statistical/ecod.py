@@ -44,6 +44,8 @@ class ECOD(Additive):
     def check(self, like: Matrix) -> None:
         self.marginals.check(like)
         require_shapes((like.number_count + 1,), self.starts)
+        require(self.starts.dtype == self.ranks.dtype == np.int64)
+        require(self.levels.dtype == self.surprises.dtype == np.float64)
         require(self.starts[0] == 0 and np.all(self.starts[1:] > self.starts[:-1]))
         require_shapes((self.starts[-1],), self.levels, self.ranks)
         require_shapes((self.marginals.rows + 1,), self.surprises)
