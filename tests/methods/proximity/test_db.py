@@ -124,3 +124,12 @@ def test_elki(data_folder):
         scores = method.score(method.index.data)
         labels = scores > method.default_cut(scores)
         assert roc_auc_score(noise, labels) == pytest.approx(0.97487179)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3])
+def test_the_chosen_radius_spares_an_ordinary_tail(columns):
+    values = np.random.default_rng(0).normal(size=(2000, columns))
+    values[7] = 20
+    flagged = np.flatnonzero(farout.DistanceBased().fit(values).labels_ == -1)
+    assert 7 in flagged
+    assert len(flagged) <= 3

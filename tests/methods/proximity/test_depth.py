@@ -94,3 +94,14 @@ def test_refusals_name_the_setting_that_works():
         fitted(rng.random((20, 4)), kind="peeling")
     with pytest.raises(farout.FaroutError, match="directions=500"):
         fitted(rng.random((300_000, 2)), kind="halfspace")
+
+
+@pytest.mark.parametrize("rest", [0, np.nan])
+def test_a_mostly_zero_or_blank_column_does_not_make_outliers(rest):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1000, 3))
+    values[:, 2] = np.where(rng.random(1000) < 0.2, 1 if rest == 0 else values[:, 2], rest)
+    values[7, 0] = 30
+    flagged = np.flatnonzero(farout.Depth().fit(values).labels_ == -1)
+    assert 7 in flagged
+    assert len(flagged) <= (1 if rest == 0 else 10)

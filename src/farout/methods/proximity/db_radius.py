@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from farout.methods.cut import calibrated_cut
 from farout.neighbors.index import Index
 from farout.runtime.arrays import Ints
 from farout.table.matrix import Matrix
@@ -11,6 +12,7 @@ from farout.table.matrix import Matrix
 _LEAST_SAMPLE = 1000
 _SAMPLED_NEIGHBORS = 20
 _MOST_SHOWN = 5
+_FEW_COLUMNS = 4
 _FENCE = 4  # A wider radius would soon hold every row, and give them all the same score.
 
 
@@ -30,6 +32,9 @@ class Thinned:
         reaches = self._index.scores(sample.take(even_sample(sample, 2000)), self._k, mean=False)
         middle, upper = np.quantile(reaches, [0.5, 0.9])
         radius = float(upper + _FENCE * (upper - middle))
+        # Among a few numbers, the ordinary tail runs well past that fence.
+        if len(sample.features) == sample.number_count <= _FEW_COLUMNS:
+            radius = float(reaches[reaches <= calibrated_cut(reaches)].max(initial=radius))
         if radius <= 0:
             return 0.0
         exponent = math.floor(math.log10(radius) + 1e-6) - 2
@@ -48,7 +53,7 @@ def even_sample(data: Matrix, size: int) -> Ints:
     heights = data.codes @ slants[data.number_count :]
     for j in range(data.number_count):
         scaled = (data.numbers[:, j] - data.center[j]) / data.spread[j]
-        heights += (np.nan_to_num(scaled, nan=np.e) if data.summary.blanks[j] else scaled) * slants[
-            j
-        ]
+        if data.summary.blanks[j]:
+            scaled = np.nan_to_num(scaled, nan=np.e)
+        heights += scaled * slants[j]
     return np.argsort(heights)[((np.arange(size) + 0.5) * (len(data) / size)).astype(np.intp)]

@@ -1,6 +1,6 @@
 """Depth: how far inside the cloud of rows a row lies."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,8 @@ from farout.methods.evidence import Between, Explanation, explain_rows
 from farout.methods.parameters import learned, parameter
 from farout.methods.proximity.halfspace import Plane, Shadows, quartiles_and_spreads
 from farout.methods.proximity.peeling import Layers, peel
+from farout.methods.remembered import remembered
+from farout.methods.statistical.marginals import require, require_shapes
 from farout.runtime.arrays import Bools, Floats, Ints
 from farout.runtime.blocks import run_blocks
 from farout.runtime.errors import FaroutError
@@ -53,7 +55,7 @@ class Depth(Method):
         at_least=1,
         at_most=20_000,
     )
-    data: Matrix | None = field(default=None, init=False, repr=False, metadata={"saved": False})
+    _data: Matrix | None = remembered()  # noqa: RUF009
     unscaled: bool = learned()
     column_notes: list[str] = learned()
     median: Floats = learned()
@@ -68,7 +70,7 @@ class Depth(Method):
     def fit(self, data: Matrix) -> None:
         if not data.number_count:
             raise FaroutError("depth needs a column of numbers. For categories, use knn or lof.")
-        self.data, self.column_notes = data, _column_notes(data)
+        self._data, self.column_notes = data, _column_notes(data)
         self.unscaled = not data.center.any() and bool(np.all(data.spread == 1))
         self._learn_columns(data)
         points, varies = self._points(data), self.limits[0] < self.limits[1]
@@ -90,7 +92,7 @@ class Depth(Method):
 
     def depths(self, data: Matrix) -> Ints:
         """Each row's depth among the fitted rows: 0 outside their hull."""
-        if data is self.data:
+        if data is self._data:
             return self.fitted_depths
         points = self._points(data) - self.origin
         outside = ((data.numbers < self.limits[0]) | (data.numbers > self.limits[1])).any(axis=1)
@@ -135,9 +137,9 @@ class Depth(Method):
 
         A saved model does not keep the rows, so it has none.
         """
-        if self.data is None:
+        if self._data is None:
             return []
-        values = self._filled(self.data)[:, [x, y]]
+        values = self._filled(self._data)[:, [x, y]]
         points = (values - self.median[[x, y]]) / self.box[2, [x, y]]
         levels = np.quantile(self.fitted_depths, np.linspace(0, 0.95, count) ** 2, method="lower")
         contours = []
@@ -165,8 +167,15 @@ class Depth(Method):
         self.shadows.check()
         if self.exact is not None:
             self.exact.check()
-        if self.shadows.directions.shape[:-1] != (like.number_count,):
-            raise ValueError("the directions do not match the columns")
+        width = like.number_count
+        require(self.shadows.directions.shape[:-1] == (width,))
+        require_shapes((width,), self.median, self.origin)
+        require_shapes((3, width), self.box)
+        require_shapes((2, width), self.limits)
+        require(self.basis is None or (self.basis.ndim == 2 and len(self.basis) == width))
+        if isinstance(self.exact, Plane) and self.basis is not None:
+            require(self.basis.shape[1] == self.exact.points.shape[1])
+        require(self.basis is None or 0 < self.basis.shape[1] <= _MOST_PEELED_COLUMNS)
 
     def _choose_kind(self, columns: int, rows: int) -> tuple[bool, bool]:
         """Whether to peel, and whether the depth is exact."""

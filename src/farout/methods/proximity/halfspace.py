@@ -14,6 +14,7 @@ _EXACT_RANKS, _RANK_GROWTH = 256, 1.01
 _BLOCK_VALUES = 1 << 18
 _NORMAL_IQR_OVER_MEAN_DEVIATION = 1.69
 _LEAST_SPREAD = 1e-9
+_SPREADS_IN_BODY = 2.9  # A normal distribution has 3.05.
 
 
 @dataclass(eq=False)
@@ -106,19 +107,27 @@ class Shadows:
         return np.append(0, self.ranks)[reached]
 
     def check(self) -> None:
-        if self.ends.shape != (len(self.ranks), self.directions.shape[-1], 2):
+        count = self.directions.shape[-1]
+        shapes = (self.ends.shape, self.quartiles.shape, self.spreads.shape)
+        if shapes != ((*self.ranks.shape, count, 2), (2, count), (count,)) or not count:
             raise ValueError("the directions do not match their ranks")
 
 
 def quartiles_and_spreads(ascending: Floats) -> Floats:
-    """For each sorted row, its two quartiles and their distance, or a like figure if that is 0."""
+    """For each sorted row, its two quartiles and their distance, or a like figure if that is 0.
+
+    From 50 values up, it is widened until the middle 96% of the values are inside Tukey's
+    outer fences, so that a skewed tail or the rarer side of a flag is not far out.
+    """
     count = ascending.shape[1]
     lower, upper = ascending[:, (count - 1) // 4], ascending[:, -1 - (count - 1) // 4]
     spreads = upper - lower
     flat = spreads <= _LEAST_SPREAD * np.abs(upper)
     deviations = np.abs(ascending[flat] - upper[flat, None]).mean(axis=1)
     spreads[flat] = _NORMAL_IQR_OVER_MEAN_DEVIATION * deviations
-    return np.stack([lower, upper, spreads])
+    trim = max(count // 50, 2) if count >= 50 else (count - 1) // 4
+    body = ascending[:, -1 - trim] - ascending[:, trim]
+    return np.stack([lower, upper, np.maximum(spreads, body / _SPREADS_IN_BODY)])
 
 
 @kernel(allocates=False)
