@@ -106,3 +106,24 @@ def test_a_flag_that_mostly_follows_another_is_not_an_exact_relation():
     flag = rng.integers(1, 3, 150).astype(float)
     echo = np.where(np.arange(150) < 8, 3 - flag, flag)
     assert farout.score(np.column_stack([flag, echo, rng.normal(size=150)]), "regression").max() < 9
+
+
+@pytest.mark.parametrize("share", [0.02, 0.06])
+def test_a_yes_or_no_number_does_not_make_outliers(share):
+    rng = np.random.default_rng(0)
+    values = np.column_stack([rng.normal(size=(2000, 3)), rng.random(2000) < share])
+    values[7, 0] = 25
+    assert np.flatnonzero(farout.Auto().fit(values).labels_ == -1).tolist() == [7]
+
+
+def test_only_a_given_k_needs_enough_rows():
+    values = np.array([[1.0], [2], [9]])
+    assert len(farout.find(values, 1).neighbors[0]) == 2
+    with pytest.raises(farout.FaroutError, match="k = 3 needs 4 rows"):
+        farout.find(values, 1, k=3)
+
+
+def test_one_gross_value_among_many_clean_columns_is_labelled():
+    values = np.random.default_rng(0).normal(size=(2000, 20))
+    values[7, 0] = 40
+    assert np.flatnonzero(farout.Auto().fit(values).labels_ == -1).tolist() == [7]

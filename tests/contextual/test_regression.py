@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,7 @@ import farout
 from benchmarks.suites.contextual import orders, share_on_top, shops, weather
 from farout.api.request import Request
 from farout.methods.contextual.kernels import stepwise
-from farout.methods.contextual.pooling import medians_of
+from farout.methods.contextual.pooling import medians_of, pooled_shifts
 from farout.methods.contextual.tails import Tails
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -130,3 +132,49 @@ def test_tails_interpolate(seed):
     tails = Tails.of(residuals)
     expected = np.interp(3 * residuals, tails.knots, tails.levels)
     assert_allclose(tails.surprise(3 * residuals), expected, atol=1e-9)
+
+
+def test_a_range_has_the_columns_decimals_and_never_holds_the_value():
+    frame = weather(0)[0][::10]
+    findings = farout.find(frame, len(frame), "regression", behavior="degrees")
+    texts = [reason.text for reasons in findings.reasons for reason in reasons]
+    ranges = [re.match(r"degrees is (\S+); (\S+) to (\S+) is usual", text) for text in texts]
+    values = np.array([found.groups() for found in ranges if found], float)
+    assert len(values) > 5
+    assert_array_equal(values, values.round(1))
+    assert np.all((values[:, 0] < values[:, 1]) | (values[:, 0] > values[:, 2]))
+    assert texts[-1].endswith("that is not unusual")
+
+
+def test_a_context_of_one_row_is_not_cited():
+    frame = shops(0)[0].vstack(pl.DataFrame({"shop": ["new"], "amount": [1e9]}))
+    findings = farout.Group(context="shop").fit(frame).explain([len(frame) - 1])
+    assert findings.reasons[0][0].text.endswith("is usual (extreme value)")
+
+
+def test_of_two_rows_that_disagree_the_more_usual_is_believed():
+    values = np.append(np.repeat([-3.0, 0, 3], 50), [2.0, -20])
+    values[:150] += np.random.default_rng(0).normal(0, 0.01, 150)
+    cells = np.repeat(np.arange(4), [50, 50, 50, 2])
+    assert pooled_shifts(values, cells, np.bincount(cells))[0][3] == pytest.approx(2, abs=0.01)
+
+
+def test_a_detector_finds_skewed_amounts_and_speaks_in_their_units():
+    assert share_on_top(shops, 0, "group", context="shop", detector="knn") >= 0.85
+    frame = shops(0)[0]
+    findings = farout.find(frame, 20, "knn", context="shop")
+    texts = [reasons[0].text for reasons in findings.reasons]
+    shown = [re.match(r"amount is (\S+);", text)[1].replace(",", "") for text in texts]
+    assert any("neighbours" in text for text in texts)
+    assert_array_equal(np.array(shown, float), frame["amount"][findings.rows])
+
+
+def test_a_detector_takes_its_own_parameters(tmp_path):
+    frame = shops(0)[0][:2000]
+    scores = farout.score(frame, "knn", context="shop", aggregate="kth")
+    assert not np.array_equal(scores, farout.score(frame, "knn", context="shop"))
+    model = farout.Group(context="shop", detector="knn", detector_settings={"aggregate": "kth"})
+    model.fit(frame).save(tmp_path / "model")
+    assert_array_equal(farout.score(frame, model=tmp_path / "model"), scores)
+    with pytest.raises(farout.FaroutError, match="aggregate must be"):
+        farout.score(frame, "knn", context="shop", aggregate="most")

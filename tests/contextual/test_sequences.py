@@ -36,7 +36,9 @@ def test_markov_against_counting():
     for row, event in enumerate(events):
         prior = (events.count(event) - 1 + wide / 5) / (199 + wide)
         own, total = pairs[before[row], event] - 1, states[before[row]] - 1
-        expected.append(-np.log((own + narrow * prior) / (total + narrow)))
+        went_on, ended = total + 0.25, list(last.values()).count(before[row])
+        chance = (own + narrow * prior) / (total + narrow) * went_on / (went_on + ended)
+        expected.append(-np.log(chance))
     assert_allclose(model.fitted_scores, expected)
 
 
@@ -55,3 +57,14 @@ def test_doubt_is_asked_about():
         farout.score(frame.with_columns(other=pl.col("step") + " x"), "markov")
     with pytest.raises(farout.FaroutError, match="time=COLUMN"):
         farout.score(frame.with_columns(later=pl.col("at").reverse()), "markov")
+
+
+@pytest.mark.parametrize("method", [farout.Markov, farout.Automaton])
+def test_a_step_after_the_usual_end(method):
+    steps = ["open", "work", "close"] * 400 + ["work"]
+    tickets = [f"T{min(row // 3, 399)}" for row in range(len(steps))]
+    model = method(event="step", by="ticket").fit(pl.DataFrame({"ticket": tickets, "step": steps}))
+    assert np.flatnonzero(model.labels_ == -1).tolist() == [1200]
+    findings = model.explain([1200])
+    assert findings[0].summary == "ticket = T399"
+    assert "no further step is usual" in findings.reasons[0][0].text

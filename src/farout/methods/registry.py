@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from farout.runtime.errors import unknown_name
+from farout.runtime.errors import FaroutError, unknown_name
 
 if TYPE_CHECKING:
     from farout.methods.base import Method
@@ -63,7 +63,15 @@ def make_method(name: str, settings: dict[str, Any]) -> "Method":
     from farout.methods.parameters import parameters_of
 
     method = method_class(name)
+    known = parameters_of(method)
+    if "detector" in known:  # It passes on the settings that only its detector takes.
+        inner = parameters_of(method_class(settings.get("detector", known["detector"].default)))
+        if passed := {key: settings[key] for key in settings if key in inner and key not in known}:
+            own = {key: value for key, value in settings.items() if key not in passed}
+            settings = {"detector_settings": passed} | own
+            if "detector_settings" in own:
+                raise FaroutError(f"Put {', '.join(passed)} in detector_settings with the rest.")
     for setting in settings:
-        if setting not in parameters_of(method):
-            raise unknown_name(f"{name} parameter", setting, parameters_of(method))
+        if setting not in known:
+            raise unknown_name(f"{name} parameter", setting, known)
     return method(**settings)

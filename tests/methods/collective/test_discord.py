@@ -248,3 +248,19 @@ def test_public_series(data_folder):
 
     assert touched("ucr_136_internal_bleeding17.csv", 1, ignore="outlier") == 1
     assert touched("nab_nyc_taxi.csv", 6, window="1d", ignore="outlier") >= 4
+
+
+def test_levels_count_where_no_shape_recurs():
+    values = np.random.default_rng(0).normal(size=(2000, 1))
+    values[900:940] += 4
+    findings = farout.find(values, 1, "discord")
+    assert 920 in findings.members[0]
+    assert any("Levels count" in note for note in findings.notes)
+    assert not any("Levels" in note for note in farout.find(wave()[:, None], 1, "discord").notes)
+
+
+@pytest.mark.parametrize("method", ["discord", "collective"])
+def test_context_is_the_same_as_by(method):
+    frame = pl.DataFrame({"load": wave()}).with_columns(meter=pl.int_range(pl.len()) // 200)
+    expected = farout.score(frame, method, by="meter")
+    assert_array_equal(farout.score(frame, method, context="meter"), expected)

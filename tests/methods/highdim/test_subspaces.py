@@ -129,3 +129,9 @@ def test_subspace_sees_a_city_in_the_wrong_country():
     frame = pl.DataFrame({**places, "size": random.normal(size=3000)})
     (found,) = farout.find(frame, 1, "subspace")
     assert (found.row, found.summary) == (7, "stands out most in city, country")
+
+
+def test_one_change_among_copies_is_seen():
+    values = np.ones((200, 2))
+    values[7, 0] = 5
+    assert farout.find(values, 1, "subspace").rows[0] == 7

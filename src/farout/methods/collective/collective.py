@@ -37,6 +37,7 @@ class Collective(Method):
     citation = "Kulldorff, Communications in Statistics 1997; Hartigan, Clustering Algorithms 1975"
 
     by: Columns = parameter((), "The columns that name a row's group; none to discover groups.")
+    context: Columns = parameter((), "The same as by.")
     largest: float = parameter(
         0.1, "The largest share of the rows that a discovered group may hold.", above=0, at_most=0.5
     )
@@ -44,6 +45,10 @@ class Collective(Method):
     cut: float = learned()
     remarks: list[str] = learned()
     _last: tuple[Matrix, Groups, Verdicts] | None = remembered()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.by = tuple(dict.fromkeys(self.by + self.context))
 
     def held_out(self) -> tuple[str, ...]:
         return self.by

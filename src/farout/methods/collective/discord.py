@@ -44,18 +44,26 @@ class Discord(Method):
         None, "The column that orders the rows; by default the date column, or the rows' order."
     )
     by: Columns = parameter((), "The columns that tell one series from another.")
-    normalize: bool = parameter(True, "Compare shapes alone, whatever their level and size.")
+    context: Columns = parameter((), "The same as by.")
+    normalize: bool | None = parameter(
+        None, "Compare shapes alone. By default so, unless there is no window and no period."
+    )
     pooled: bool = parameter(False, "Look for a match in every series, not only a stretch's own.")
     fill: int | None = parameter(
         None, "Bridge up to so many missing steps; by default a 20th of the window.", at_least=0
     )
     columns: Ints = learned()
     length: int = learned()
+    by_shape: bool = learned()
     step: float | None = learned()
     bridged: int = learned()
     timeline: Timeline = learned()
     remarks: list[str] = learned()
     _last: tuple[Matrix, Timeline, Matcher] | None = remembered()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.by = tuple(dict.fromkeys(self.by + self.context))
 
     def held_out(self) -> tuple[str, ...]:
         return (*self.by, *([self.time] if self.time else []))
@@ -138,6 +146,7 @@ class Discord(Method):
         require(values.ndim == 2 and len(values) == len(self.columns))
         require(_SHORTEST <= self.length < values.shape[1] and np.isnan(values[:, -1]).all())
         require(bounds.shape == (len(self.timeline.names) + 1,) and all(np.diff(bounds) > 0))
+        require(self.timeline.steps.ndim == 1)
         require(bounds[0] == 0 and bounds[-1] == values.shape[1])
         require(self.step is None or self.step > 0)
 
@@ -159,6 +168,7 @@ class Discord(Method):
             self.remarks.append(f"Left out, as not numbers or mostly blank: {some_of(others, 8)}.")
 
     def _choose_length(self, data: Matrix, points: Points) -> int:
+        self.by_shape = self.normalize is not False
         if isinstance(self.window, int):
             return self.window
         cells = data.table.series(self.time) if self.time and data.table else None
@@ -193,6 +203,9 @@ class Discord(Method):
             why = "a guess, for the series shows no period"
         length = max(length, _SHORTEST)
         self.remarks.append(f"The window is {length:,} rows: {why}. Set window to change it.")
+        if not period and self.normalize is None:  # No shape recurs, so each would look new.
+            self.by_shape = False
+            self.remarks.append("Levels count too. For shapes alone, set normalize=true.")
         return length
 
     def _lay_out(self, data: Matrix, points: Points, fill: int | None) -> int:
@@ -225,8 +238,8 @@ class Discord(Method):
                 )
             values, shift = np.hstack([timeline.values, values]), timeline.values.shape[1]
         factors = np.sqrt(data.weights[self.columns])
-        factors = factors if self.normalize else factors / data.spread[self.columns]
-        windows = windows_of(values, self.length, factors, self.normalize)
+        factors = factors if self.by_shape else factors / data.spread[self.columns]
+        windows = windows_of(values, self.length, factors, self.by_shape)
         return Matcher(windows, self._jobs(timeline, shift))
 
     def _jobs(self, timeline: Timeline, shift: int) -> list[Job]:

@@ -40,19 +40,20 @@ class Groups:
         return self.order[self.starts[group] : self.starts[group + 1]]
 
     def names(self, groups: Ints) -> list[str]:
-        """Such as "card = 4417"."""
         if (table := self.table) is None:
             return [""] * len(groups)
-        return [
-            ", ".join(f"{name} = {describe_cell(table, name, row)}" for name in self.by)
-            for row in self.first_rows[groups]
-        ]
+        return [name_of_group(table, self.by, row) for row in self.first_rows[groups]]
 
     def nameless(self) -> Bools:
         """For each group, whether all its values are blank."""
         assert self.table is not None
         cells = [_cells(self.table, name)[self.first_rows] for name in self.by]
         return np.all([each.is_null().to_numpy() for each in cells], axis=0)
+
+
+def name_of_group(table: Table, by: Columns, row: int) -> str:
+    """Such as "card = 4417"."""
+    return ", ".join(f"{name} = {describe_cell(table, name, row)}" for name in by)
 
 
 def groups_of(data: Matrix, by: Columns) -> Groups:

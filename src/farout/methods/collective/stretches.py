@@ -52,7 +52,7 @@ def explain_stretch(
         if not squares[column] or np.isnan(own).all():
             continue
         expected = values[steps - start + match]
-        if method.normalize and terms[SCALE, start]:  # The match, at this stretch's level and size.
+        if method.by_shape and terms[SCALE, start]:  # The match, at this stretch's level and size.
             size = terms[SCALE, match] / terms[SCALE, start]
             expected = terms[MEAN, start] + (expected - terms[MEAN, match]) * size
         gaps = expected - values[steps]

@@ -9,29 +9,29 @@ import numpy as np
 from farout.methods.base import Method
 from farout.methods.combined.blame import causes_first, counted_once, oddity_of
 from farout.methods.combined.core import Core
-from farout.methods.contextual.regression import Regression, _weights
-from farout.methods.evidence import (
-    Evidence,
-    Explanation,
-    explain_rows,
-)
+from farout.methods.contextual.regression import Regression, user_weights
+from farout.methods.evidence import Evidence, Explanation, explain_rows
 from farout.methods.isolation.iforest import IsolationForest
 from farout.methods.parameters import learned, parameter
 from farout.methods.statistical.marginals import require_shapes
 from farout.runtime.arrays import Floats, Ints
+from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix
+from farout.table.wording import counted
 
 _SAMPLED_ROWS = 4096
 _SAYS = np.array([1, 0.25])  # Of the distance to the core, and of the forest.
 _MOST_RELATED = 256  # Columns. Among more, chance relations outnumber the true ones.
 _CHUNK_ROWS = 1 << 18
+_LISTED = 5
 _MOST_COMPARISONS = 2e9  # To list similar rows, which is not worth minutes.
 
 # A lone cell's surprise, less the log of the number of columns, that scores _NOTABLE. Tables of
 # numbers alone are mostly measurements, whose errors have heavier tails than those of records.
 _NOTABLE = 4.5
 _CUT = 5.0  # Under one row in a thousand of a clean table scores higher.
-_SURPRISE_IN_RECORDS, _SURPRISE_IN_MEASUREMENTS = 6.5, 16.0
+_SURPRISE_IN_RECORDS, _SURPRISE_IN_MEASUREMENTS = 6.5, (10.0, 16.0)
+_FEW_ROWS, _MARGIN = 3, 4.5
 _SLOPE_BELOW, _SLOPE_ABOVE = 1.5, 0.4
 _MOST_ALLOWANCE = 4.0  # Beyond this, a column's many surprises are errors and not its nature.
 _ONE_IN_A_HUNDRED = math.log(100)
@@ -51,7 +51,9 @@ class Auto(Method):
         "Paulheim and Meusel, Machine Learning 2015"
     )
 
-    k: int = parameter(5, "How many similar rows to list. It changes no score.", at_least=1)
+    k: int | None = parameter(
+        None, f"How many similar rows to list, or up to {_LISTED}. It changes no score.", at_least=1
+    )
     core: Core = learned()
     forest: IsolationForest = learned()
     relations: Regression | None = learned()
@@ -60,6 +62,11 @@ class Auto(Method):
     allowances: Floats = learned()  # For each feature, the surprise that does not count.
 
     def fit(self, data: Matrix) -> None:
+        if self.k is not None and self.k >= len(data):
+            raise FaroutError(
+                f"k = {self.k} needs {self.k + 1} rows, but the data has "
+                f"{counted(len(data), 'row')}. Set a smaller k, or leave it out."
+            )
         rng = np.random.default_rng(self.seed)
         rows = np.sort(rng.choice(len(data), min(len(data), _SAMPLED_ROWS), replace=False))
         sample = data.take(rows)
@@ -93,13 +100,15 @@ class Auto(Method):
         is_fitted = getattr(self, "_fitted", lambda: None)() is data
         is_affordable = len(rows) * len(data) <= _MOST_COMPARISONS
         neighbors = (
-            self.core.most_alike(data, rows, self.k) if is_fitted and is_affordable else None
+            self.core.most_alike(data, rows, self.k or _LISTED)
+            if is_fitted and is_affordable
+            else None
         )
         outlines = explain_rows(
             data,
             rows,
             counted_once(data.features, np.maximum(far, lone)),
-            lambda i, position: self.forest._usual(data, rows[i], position),
+            lambda i, position: self.forest.usual(data, rows[i], position),
             neighbors,
         )
         related = self.relations.explain(data, rows) if self.relations else outlines
@@ -147,7 +156,7 @@ class Auto(Method):
         if not self.relations:
             return np.full((len(rows), len(data.features)), -np.inf)
         cells = self.relations.surprises(data, rows)
-        cells *= _weights(data).astype(np.float32)
+        cells *= user_weights(data).astype(np.float32)
         cells -= self.allowances.astype(np.float32)
         return cells
 
@@ -175,10 +184,15 @@ def _upper_spread(scores: Floats) -> float:
 def _allowances(data: Matrix, surprises: Floats) -> Floats:
     """More columns and more rows give more surprises by chance, and so does a heavy tail."""
     is_records = any(each.is_category or each.part != "value" for each in data.features)
-    notable = _SURPRISE_IN_RECORDS if is_records else _SURPRISE_IN_MEASUREMENTS
     by_chance = math.log(len(data.features) * min(max(len(data) / _SAMPLED_ROWS, 1), 4))
     heavy_tails = np.quantile(surprises, 0.99, axis=0).astype(np.float64) - _ONE_IN_A_HUNDRED
-    return notable + by_chance + np.clip(heavy_tails, 0, _MOST_ALLOWANCE)
+    allowances = by_chance + np.clip(heavy_tails, 0, _MOST_ALLOWANCE)
+    if is_records:
+        return _SURPRISE_IN_RECORDS + allowances
+    # Where hardly any row has a large surprise, the tails are light and one does stand out.
+    largest = np.sort((surprises - allowances).max(axis=1))
+    common = largest[-min(_FEW_ROWS + len(largest) // 1000, len(largest))]
+    return np.clip(common + _MARGIN, *_SURPRISE_IN_MEASUREMENTS) + allowances
 
 
 def _lone(surprises: Floats) -> Floats:

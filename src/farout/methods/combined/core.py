@@ -23,6 +23,8 @@ _STRICT, _SCALING, _LENIENT = 0.75, 0.8, 0.9  # Shares of the rows that a core k
 _CORE_SAY = 0.9  # The other rows keep a column from having no spread at all.
 _LINEAR_UP_TO = 3.0  # In spreads. Beyond it, values count by their logarithm.
 _BLANK_CHARGE = 2.0
+_FLAG_STEP = 4.0  # The most spreads between the two values of a yes-or-no number.
+_FEWEST_FLAGGED, _LEAST_FLAGGED_SHARE = 4, 0.003
 _BLOCK_CELLS = 1 << 17
 
 
@@ -42,6 +44,7 @@ class Scaling:
         in_core = gaps[core].sum(axis=0) / np.maximum(present, 1)
         overall = gaps.sum(axis=0) / np.maximum(len(data) - data.summary.blanks, 1)
         spread = _CORE_SAY * in_core + (1 - _CORE_SAY) * overall
+        spread = np.maximum(spread, _steps_of_flags(gaps, len(data.features)) / _FLAG_STEP)
         return cls(
             data.center + median * data.spread, np.where(spread > 0, spread, 1) * data.spread
         )
@@ -130,6 +133,18 @@ class Core:
         require_shapes((like.number_count,), self.scaling.center, self.scaling.spread)
         require_shapes((len(self.pool), len(like.features)), self.pool)
         require(0 < self.size <= len(self.pool) and len(self.pool) % self.size == 0)
+
+
+def _steps_of_flags(gaps: Floats, width: int) -> Floats:
+    """The gap between the values of each two-valued number, such as 0 and 1, and 0 for the rest.
+
+    Scaled by its spread, the rarer value would outweigh every true measurement. A value that only
+    a few rows have is no flag, and where most columns are flags, their rarity is what tells.
+    """
+    steps, flagged = gaps.max(axis=0), np.count_nonzero(gaps, axis=0)
+    is_flag = (flagged > 0) & (np.count_nonzero(gaps == steps, axis=0) == flagged)
+    is_common = flagged >= max(_FEWEST_FLAGGED, _LEAST_FLAGGED_SHARE * len(gaps))
+    return steps * (is_flag & is_common & (2 * is_flag.sum() <= width))
 
 
 def _samples(rows: Ints, size: int, count: int, rng: np.random.Generator) -> Ints:

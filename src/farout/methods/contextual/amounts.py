@@ -11,7 +11,7 @@ from farout.methods.contextual.sample import Sample
 from farout.methods.contextual.tails import Tails
 from farout.methods.contextual.variables import Rows
 from farout.methods.evidence import Between
-from farout.runtime.arrays import Floats, Ints
+from farout.runtime.arrays import Bools, Floats, Ints
 
 _MOST_SHIFTS, _MOST_STRETCHES = 4, 2
 _LEAST_SHIFT_GAIN, _LEAST_STRETCH_GAIN = 0.02, 0.01
@@ -28,6 +28,7 @@ class Effect:
     shift: Floats
     doubt: Floats
     stretch: Floats
+    is_shared: Bools  # Whether several rows were in it. Nothing is learnt from one.
     swing: float = 0.0  # The variance of the shifts among the fitted rows.
 
 
@@ -43,11 +44,12 @@ class AmountModel:
     variance: float = 1.0
     tails: Tails | None = None
 
-    @property
-    def keys(self) -> list[int]:
-        """What the prediction rests on, the most telling first."""
+    def keys_for(self, rows: Rows, row: int) -> list[int]:
+        """What one row's prediction rests on, the most telling first."""
         keys = self.formula.positions if self.formula else []
-        keys += [key for effect in self.effects for key in effect.partition.keys]
+        for effect in self.effects:
+            if effect.is_shared.take(effect.partition.cells(rows)[row], mode="clip"):
+                keys += effect.partition.keys
         return list(dict.fromkeys(keys))
 
     def observed(self, rows: Rows) -> Floats:
@@ -90,14 +92,10 @@ class AmountModel:
 
     def usual(self, rows: Rows) -> list[Between]:
         assert self.tails is not None
-        restore, ends = (
-            rows.layout.profiles[self.position].restore,
-            (self.tails.low, self.tails.high),
-        )
-        return [
-            Between(*(restore(center + end * spread, self.logged) for end in ends))
-            for center, spread in zip(*(part.tolist() for part in self.predict(rows)), strict=True)
-        ]
+        restore, (center, spread) = rows.layout.profiles[self.position].restore, self.predict(rows)
+        lows, highs = (center + end * spread for end in (self.tails.low, self.tails.high))
+        each = zip(lows.tolist(), highs.tolist(), rows.stored[self.position].tolist(), strict=True)
+        return [restore(low, high, self.logged, value) for low, high, value in each]
 
     def is_sound(self, number_count: int, key_count: int) -> bool:
         terms = self.formula.terms if self.formula else ()
@@ -110,7 +108,7 @@ class AmountModel:
             and all(
                 effect.partition.is_sound(key_count) and table.shape == (effect.partition.size,)
                 for effect in self.effects
-                for table in (effect.shift, effect.doubt, effect.stretch)
+                for table in (effect.shift, effect.doubt, effect.stretch, effect.is_shared)
             )
         )
 
@@ -261,8 +259,9 @@ def _estimate(
     tables = []
     for partition in partitions:
         cells, size = partition.cells(rows)[used], partition.size
-        effect = Effect(partition, np.zeros(size), np.zeros(size), np.ones(size))
-        tables.append((effect, cells, np.bincount(cells, minlength=size)))
+        counts = np.bincount(cells, minlength=size)
+        effect = Effect(partition, np.zeros(size), np.zeros(size), np.ones(size), counts > 1)
+        tables.append((effect, cells, counts))
     for _ in range(min(len(shifts), 2)):
         for effect, cells, counts in tables[: len(shifts)]:
             residuals += effect.shift[cells]

@@ -8,7 +8,7 @@ import numpy as np
 from farout.methods.contextual.kernels import walk
 from farout.methods.contextual.sequences import SequenceMethod, Steps
 from farout.methods.parameters import learned
-from farout.runtime.arrays import Floats, Ints, frozen
+from farout.runtime.arrays import Bools, Floats, Ints, frozen
 from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix
 
@@ -43,7 +43,7 @@ class Automaton(SequenceMethod):
         moves = np.tile(usual, (width + 1 + _MOST_STATES, 1))
         states: dict[int, list[tuple[int, Ints]]] = {}  # By entering event: number and futures.
         waiting: list[tuple[int, int, int, Ints]] = []
-        continues = np.append(steps.depths[1:] > 0, False)
+        continues = steps.continues
 
         def branch(state: int, places: Ints) -> None:
             events = steps.events[places]
@@ -89,7 +89,7 @@ class Automaton(SequenceMethod):
             raise ValueError("the automaton moves to states that it does not have")
 
 
-def _futures(events: Ints, continues: Ints, places: Ints) -> Ints:
+def _futures(events: Ints, continues: Bools, places: Ints) -> Ints:
     """Hashes of the next one, two, three ... events after each place, as far as there are any."""
     hashes, alive, found = np.ones(len(places), np.int64), np.ones(len(places), bool), []
     for _ in range(_LOOK_AHEAD):

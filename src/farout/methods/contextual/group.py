@@ -7,13 +7,14 @@ import numpy as np
 
 from farout.methods.base import Method
 from farout.methods.contextual.context import context_and_behavior
+from farout.methods.contextual.logarithms import Logarithms
 from farout.methods.contextual.partition import Partition
 from farout.methods.contextual.regression import Regression
 from farout.methods.contextual.tails import Tails
 from farout.methods.contextual.variables import Rows, true_times
 from farout.methods.evidence import Explanation
-from farout.methods.parameters import Columns, learned, parameter, parameters_of
-from farout.methods.registry import make_method, method_class
+from farout.methods.nesting import Nesting, widened
+from farout.methods.parameters import Columns, learned, parameter
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix
@@ -21,10 +22,11 @@ from farout.table.matrix import Matrix
 _FEWEST_ROWS = 40  # A thinner context gets no detector of its own.
 _ROWS_FOR_FINER_BINS = 2000
 _PRIOR_ROWS = 20
+_ROWS_ABOVE_UPPER, _HIGHEST_UPPER = 10, 0.99
 
 
 @dataclass(kw_only=True, eq=False)
-class Group(Method):
+class Group(Nesting):
     """Rows that are odd among those of the same shop, product, month or other context.
 
     By default each value is set against its context's centre and spread, or its category shares,
@@ -38,23 +40,15 @@ class Group(Method):
     context: Columns = parameter((), "The columns that set the context.")
     behavior: Columns = parameter((), "The columns to judge. By default, all but the context.")
     detector: str = parameter("regression", "The method to run in each context.")
-    k: int | None = parameter(None, "The detector's k, if it has one.", at_least=1)
     pooled: Regression = learned()
     partition: Partition = learned()
     judged: list[int] = learned()
+    logarithms: Logarithms = learned()
     cells: list[int] = learned()  # The contexts that have a detector, in rising order.
     detectors: list[Method] = learned()
     medians: Floats = learned()
     rises: Floats = learned()
     tails: Tails | None = learned()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        taken = parameters_of(method_class(self.detector)).keys()
-        if taken & {"detector", "by", "labels"}:
-            raise FaroutError(f"{self.detector} cannot run in a context. Try knn, lof or iforest.")
-        if self.k is not None and "k" not in taken:
-            raise FaroutError(f"The detector {self.detector} has no k. Leave it out.")
 
     def fit(self, data: Matrix) -> None:
         if not self.context:
@@ -63,9 +57,12 @@ class Group(Method):
         self.pooled = Regression(context=self.context, behavior=self.behavior, seed=self.seed)
         self.pooled.fit(data)
         self.partition, self.cells, self.detectors = Partition(), [], []
+        self.logarithms = Logarithms(np.zeros(data.number_count))
         self.medians, self.rises, self.tails = np.zeros(0), np.zeros(0), None
         if self.detector.casefold() != "regression":
             self.partition = self._partition(data, setting)
+            if (self.detector_settings or {}).get("metric") != "haversine":
+                self.logarithms = Logarithms.of(data, self.pooled.layout.profiles)
             self._fit_detectors(data)
 
     def score(self, data: Matrix) -> Floats:
@@ -81,14 +78,10 @@ class Group(Method):
             inner = self.detectors[at].explain(part, np.arange(len(part)))
             for i, found, score in zip(members, inner, self._surprise(at, part), strict=True):
                 given = tuple(chosen.describe(key, i) for key in self.partition.keys)
-                factor = max(score, 1e-9) / (found.contributions.sum() or 1)
-                contributions = np.zeros(len(data.features))
-                contributions[self.judged] = found.contributions * factor
-                evidence = [
-                    replace(each, contribution=each.contribution * factor, given=given + each.given)
-                    for each in found.evidence
-                ]
-                explanations[i] = Explanation(contributions, evidence, summary=found.summary)
+                found = widened(found, score, self.judged, len(data.features))
+                evidence = [self.logarithms.undo(each, data.features) for each in found.evidence]
+                evidence = [replace(each, given=given + each.given) for each in evidence]
+                explanations[i] = replace(found, evidence=evidence, neighbors=None)
         return explanations
 
     def default_cut(self, scores: Floats) -> float:
@@ -110,6 +103,7 @@ class Group(Method):
             and all(0 <= position < features for position in self.judged)
             and self.medians.shape == self.rises.shape == (len(self.cells),)
             and len(self.detectors) == len(self.cells)
+            and self.logarithms.knees.shape == (like.number_count,)
             and (not self.cells or (self.tails and self.tails.is_sound()))
         ):
             raise ValueError("the contexts do not match their detectors")
@@ -142,17 +136,17 @@ class Group(Method):
     def _parts(self, data: Matrix, rows: Ints | slice) -> Iterator[tuple[int, Ints, Matrix]]:
         """For each detector that some of the rows fall to: its number, which, and their values."""
         if self.cells:
-            members, judged = self._members(data, rows), data.take(rows).select(self.judged)
+            members = self._members(data, rows)
+            judged = self.logarithms.apply(data.take(rows)).select(self.judged)
             for at, cell in enumerate(self.cells):
                 if cell in members:
                     yield at, members[cell], judged.take(members[cell])
 
     def _fit_detectors(self, data: Matrix) -> None:
-        settings = {"seed": self.seed} | ({} if self.k is None else {"k": self.k})
-        judged, found = data.select(self.judged), []
+        judged, found = self.logarithms.apply(data).select(self.judged), []
         for cell, members in self._members(data, slice(None)).items():
             if len(members) >= max(_FEWEST_ROWS, 2 * (self.k or 0)):
-                part, detector = judged.take(members), make_method(self.detector, settings)
+                part, detector = judged.take(members), self.new_detector()
                 deviation = part.summary.deviation
                 part.center = part.summary.mean
                 part.spread = np.where(deviation > 0, deviation, part.spread)
@@ -162,13 +156,20 @@ class Group(Method):
                 found.append(detector.finite_scores(part))
         if not found:
             return
-        self.medians, uppers = np.array([np.quantile(each, [0.5, 0.9]) for each in found]).T.copy()
+        self.medians, uppers = np.array([self._marks(each) for each in found]).T.copy()
         rises, sizes = uppers - self.medians, np.array([len(each) for each in found])
         # A few rows can agree by chance, so a small context's yardstick is lengthened.
         rises = np.where(rises > 0, rises, np.median(rises) or 1) * (1 + _PRIOR_ROWS / sizes)
         self.rises = rises / 1.3
         standard = np.concatenate(found) - np.repeat(self.medians, sizes)
         self.tails = Tails.of(standard / np.repeat(self.rises, sizes))
+
+    def _marks(self, scores: Floats) -> Floats:
+        """A context's middle and upper score."""
+        upper = 0.9
+        if hasattr(self.detectors[0], "k"):  # More rows crowd the middle, but not the fringe.
+            upper = min(max(1 - _ROWS_ABOVE_UPPER / len(scores), upper), _HIGHEST_UPPER)
+        return np.quantile(scores, [0.5, upper])
 
     def _surprise(self, at: int, part: Matrix) -> Floats:
         assert self.tails is not None

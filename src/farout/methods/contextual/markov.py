@@ -46,5 +46,6 @@ class Markov(SequenceMethod):
 
     def check(self, like: Matrix) -> None:
         super().check(like)
-        if len(self.tables) != len(self.histories) + 1 or not all(map(np.size, self.histories)):
+        is_shaped = all(known.ndim == 1 and known.size for known in self.histories)
+        if not is_shaped or not len(self.tables) - 1 == len(self.histories) == self.order:
             raise ValueError("the histories do not match their counts")

@@ -7,6 +7,7 @@ from farout.runtime.arrays import Floats, Ints
 
 _LOG_SPREAD_NOISE = 0.7  # The variance of a log spread, times its degrees of freedom.
 _LEAST_PRIOR_ROWS, _MOST_PRIOR_ROWS = 2.0, 200.0
+_PLAIN_GAP = 4.0  # In deviations, from each of two rows to their middle.
 _CAUTION = 1.5  # A spread is widened by this many of its standard errors.
 
 
@@ -39,6 +40,9 @@ def pooled_shifts(values: Floats, cells: Ints, counts: Ints) -> tuple[Floats, Fl
         return np.zeros(len(counts)), np.zeros(len(counts))
     sizes = np.abs(values - medians[cells])[shared[cells]]
     deviation = 1.25 * typical_size(sizes) * len(sizes) / (len(sizes) - shared.sum())
+    # Of two rows that plainly disagree, the one more like the rest of the table is believed.
+    gaps = np.bincount(cells, np.abs(values - medians[cells]), len(counts)) / 2
+    medians -= np.sign(medians) * gaps * ((counts == 2) & (gaps > _PLAIN_GAP * deviation))
     noise = 1.5 * deviation**2 / np.maximum(counts, 1) + 1e-200
     squares = medians**2
     between = max(2 * typical_size(np.abs(medians[shared])) ** 2 - noise[shared].mean(), 0)

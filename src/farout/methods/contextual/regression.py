@@ -93,7 +93,7 @@ class Regression(Method):
         return found
 
     def score(self, data: Matrix) -> Floats:
-        times, weights, scores = true_times(data), _weights(data), np.empty(len(data))
+        times, weights, scores = true_times(data), user_weights(data), np.empty(len(data))
 
         def fill(start: int, stop: int) -> None:
             cells = self._cells(Rows(self.layout, data, slice(start, stop), times), data.foreign)
@@ -108,7 +108,7 @@ class Regression(Method):
         if not len(rows):
             return []
         chosen = Rows(self.layout, data, rows, true_times(data))
-        cells = self._cells(chosen, data.foreign).T * _weights(data)
+        cells = self._cells(chosen, data.foreign).T * user_weights(data)
         contributions, largest = _further(cells), (np.arange(len(rows)), cells.argmax(axis=1))
         contributions[largest] = cells[largest]
         reasons: dict[int, _Reasons] = {}
@@ -143,6 +143,8 @@ class Regression(Method):
         if not self.layout.is_sound(like) or not all(
             0 <= judge.position < features
             and judge.choices
+            and all(m.position == judge.position for m in judge.choices)
+            and all(m.position == judge.position for m in judge.amounts)
             and all(model.is_sound(like.number_count, keys) for model in judge.amounts)
             and all(model.is_sound(features, keys) for model in judge.choices)
             for judge in self.judges
@@ -195,21 +197,23 @@ class _Reasons:
         usual: Usual
         oddity: Oddity
         if at < len(amounts):
-            keys, usual = amounts[at].keys, self.ranges[at][i]
-            oddity = "extreme value" if self._is_extreme(amounts[at], i) else "broken relation"
+            model, usual = amounts[at], self.ranges[at][i]
+            keys = model.keys_for(self.rows, i)
+            is_extreme = not keys or abs(self.rows.variable(model.position, model.logged)[i]) > 4
+            oddity = "extreme value" if is_extreme else "broken relation"
         else:
             keys, usual, oddity = self._choice(at - len(amounts), i, evidence)
+        if isinstance(usual, Between) and usual.low <= evidence.value <= usual.high:
+            keys, usual, oddity = [], Remark("that is not unusual"), ""
         given = tuple(self.rows.describe(key, i) for key in keys[:_MOST_GIVEN])
         return replace(evidence, usual=usual, given=given, oddity=oddity)
-
-    def _is_extreme(self, model: AmountModel, i: int) -> bool:
-        return not model.keys or abs(self.rows.variable(model.position, model.logged)[i]) > 4
 
     def _choice(self, at: int, i: int, evidence: Evidence) -> tuple[list[int], Usual, Oddity]:
         model, cell = self.judge.choices[at], int(self.cells[at][i])
         code = int(choices.codes_of(self.rows, model.position, model.signed)[i])
         expected, keys = model.usual(cell), model.keys
         if labels := evidence.feature.labels:
+            expected = tuple(each for each in expected if each < len(labels))
             is_blank = any(each >= 0 and labels[each] is None for each in (code, *expected[:1]))
             oddity: Oddity = "broken relation" if keys and code >= 0 else "rare category"
             is_listed = keys and expected and code not in expected
@@ -221,7 +225,7 @@ class _Reasons:
         if likeliest == code or evidence.feature.is_category:
             return keys, _share(model, cell, code), oddity
         if likeliest == choices.ORDINARY and self.ranges:
-            return keys or self.judge.amounts[0].keys, self.ranges[0][i], oddity
+            return keys or self.judge.amounts[0].keys_for(self.rows, i), self.ranges[0][i], oddity
         mode = self.rows.layout.profiles[model.position].mode
         if likeliest == choices.MODE and mode is not None:
             return keys, Between(mode, mode), oddity
@@ -239,7 +243,7 @@ def _further(surprises: Floats) -> Floats:
     return _FURTHER_SHARE * np.maximum(surprises - _COMMONPLACE, 0)
 
 
-def _weights(data: Matrix) -> Floats:
+def user_weights(data: Matrix) -> Floats:
     """The user's weights. The discounts on parts of dates suit distances, not probabilities."""
     dates = {each.column: 10 * each.weight for each in data.features if each.part == "time"}
     return np.array([dates.get(each.column, each.weight) for each in data.features])

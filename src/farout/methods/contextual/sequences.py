@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from farout.methods.base import Method
-from farout.methods.evidence import Evidence, Explanation, OneOf
+from farout.methods.collective.groups import name_of_group
+from farout.methods.evidence import Evidence, Explanation, OneOf, Remark
 from farout.methods.parameters import Columns, learned, parameter
-from farout.runtime.arrays import Floats, Ints
+from farout.runtime.arrays import Bools, Floats, Ints
 from farout.runtime.errors import FaroutError
 from farout.table.features import Feature
 from farout.table.matrix import Matrix
@@ -17,6 +18,7 @@ from farout.table.model import Table
 
 _MOST_LISTED = 4
 _MOST_HISTORY = 4
+_SELDOM = 3.0  # The surprise of one time in twenty.
 _PRIOR_STEPS = np.array([0.25, 1, 4, 16, 64])
 
 
@@ -27,6 +29,11 @@ class Steps:
     rows: Ints
     events: Ints
     depths: Ints
+
+    @property
+    def continues(self) -> Bools:
+        """Whether another step follows each in its sequence."""
+        return np.append(self.depths[1:] > 0, False)
 
     def earlier(self, lag: int, start: int) -> Ints:
         """The event so many steps before each, or `start` before the first."""
@@ -64,6 +71,7 @@ class SequenceMethod(Method):
     time_column: str | None = learned()
     names: list[str | None] = learned()
     tables: list[Counts] = learned()
+    outcomes: Ints = learned()  # For each event, how often its sequence ended, and went on.
 
     @abstractmethod
     def _learn_states(self, steps: Steps) -> None: ...
@@ -81,8 +89,12 @@ class SequenceMethod(Method):
     def _history(self) -> int:
         return _MOST_HISTORY
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.by = tuple(dict.fromkeys(self.by + self.context))
+
     def held_out(self) -> tuple[str, ...]:
-        return (*self.by, *self.context, *([self.time] if self.time else []))
+        return (*self.by, *([self.time] if self.time else []))
 
     def fit(self, data: Matrix) -> None:
         table = _table(data)
@@ -91,6 +103,8 @@ class SequenceMethod(Method):
         self.names = events.unique().sort(nulls_last=True).to_list()
         steps = self._steps(table)
         self._learn_states(steps)
+        outcomes = np.bincount(2 * steps.events + steps.continues, minlength=2 * self._width)
+        self.outcomes = outcomes.reshape(-1, 2)
         self.tables, chances = [], np.full(len(data), 1 / self._width)
         for states in [np.zeros(len(data), np.int64), *self._states(steps)]:
             keys, counts = np.unique(states * self._width + steps.events, return_counts=True)
@@ -103,24 +117,36 @@ class SequenceMethod(Method):
 
     def score(self, data: Matrix) -> Floats:
         steps, scores = self._steps(_table(data)), np.empty(len(data))
-        scores[steps.rows] = self._surprise(self._states(steps), steps.events, data.foreign)
+        surprises = self._surprise(self._states(steps), steps.events, data.foreign)
+        scores[steps.rows] = surprises + self._surprise_of_going_on(steps, data.foreign)
         return scores
 
     def explain(self, data: Matrix, rows: Ints) -> list[Explanation]:
-        steps, places = self._steps(_table(data)), np.empty(len(data), np.intp)
+        table = _table(data)
+        steps, places = self._steps(table), np.empty(len(data), np.intp)
         places[steps.rows] = np.arange(len(data))
         places = places[rows]
         states = [each[places] for each in self._states(steps)]
-        scores = self._surprise(states, steps.events[places], data.foreign)
+        going_on = self._surprise_of_going_on(steps, data.foreign)[places]
+        scores = self._surprise(states, steps.events[places], data.foreign) + going_on
         feature = Feature(self.event_column, labels=tuple(self.names))
         is_event = np.array([each.column == self.event_column for each in data.features], float)
         explanations = []
         for i, (place, score) in enumerate(zip(places.tolist(), scores.tolist(), strict=True)):
             event = int(steps.events[place])
             code = event if event < len(self.names) else -1
-            usual = self._usual([int(each[i]) for each in states], event)
+            usual: OneOf | Remark = self._usual([int(each[i]) for each in states], event)
+            if going_on[i] > max(score - going_on[i], np.log(2)) or going_on[i] > _SELDOM:
+                usual = Remark("no further step is usual")
             evidence = Evidence(feature, code, score, usual, (self._past(steps, place),))
-            explanations.append(Explanation(is_event * score, [evidence]))
+            explanations.append(
+                Explanation(
+                    is_event * score,
+                    [evidence],
+                    None,
+                    name_of_group(table, self.by_columns, rows[i]),
+                )
+            )
         return explanations
 
     def default_cut(self, scores: Floats) -> float:
@@ -138,9 +164,11 @@ class SequenceMethod(Method):
             len(each.keys) != len(each.counts) for each in self.tables
         ):
             raise ValueError("the counts of steps do not match their keys")
+        if self.outcomes.shape != (self._width, 2):
+            raise ValueError("the ends of sequences do not match the events")
 
     def _choose_columns(self, table: Table) -> None:
-        by = tuple(dict.fromkeys(self.by + self.context))
+        by = self.by
         free = [each for each in table.columns if each.used]
         free = [each for each in free if each.name not in (*by, self.event, self.time)]
         dates = [each.name for each in free if each.kind == "datetime"]
@@ -200,6 +228,12 @@ class SequenceMethod(Method):
             weight = table.prior_steps
             chances = (own - itself + weight * chances) / (total - itself + weight)
         return -np.log(chances)
+
+    def _surprise_of_going_on(self, steps: Steps, foreign: bool) -> Floats:
+        """That each step came at all, where the one before it usually ends its sequence."""
+        ended, went_on = self.outcomes.T
+        went_on = np.maximum(went_on - (not foreign), 0) + _PRIOR_STEPS[0]
+        return np.log1p(ended / went_on)[steps.earlier(1, self._width - 1)]
 
     def _usual(self, states: list[int], event: int) -> OneOf:
         """The commonest other events in the most detailed state that has seen any."""

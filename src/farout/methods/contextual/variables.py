@@ -8,6 +8,7 @@ import numpy as np
 
 from farout.methods.contextual.kernels import KNOTS, bin_values
 from farout.methods.contextual.tails import FARTHEST
+from farout.methods.evidence import Between
 from farout.runtime.arrays import Floats, Ints, frozen
 from farout.table import rhythm
 from farout.table.features import Feature
@@ -74,14 +75,34 @@ class Profile:
         logs[values == 0] = np.nan
         return (logs - self.log_center) / self.log_spread
 
-    def restore(self, standard: float, logged: bool) -> float:
-        """A standard value in the column's units, and whole if the column's values are."""
-        if not logged or self.log_center is None:
-            value = self.center + standard * self.spread
-        else:
-            value = float(np.exp(min(self.log_center + standard * self.log_spread, 700)))
-        is_whole = self.step >= 1 and self.step % 1 == 0 and self.center % 0.5 == 0
-        return round(value, 0) if is_whole else value
+    def restore(self, low: float, high: float, logged: bool, value: float) -> Between:
+        """A standard range in the column's units, and to no more decimals than its values have."""
+        ends = np.array([low, high])
+        with np.errstate(over="ignore"):
+            if logged and self.log_center is not None:
+                ends = np.exp(np.minimum(self.log_center + ends * self.log_spread, 700))
+            else:
+                ends = self.center + ends * self.spread
+        if (fineness := self._fineness) and np.abs(ends).max() < 1e11:
+            rounded = np.round(ends * fineness)
+            if rounded[0] < rounded[1]:  # Rounding must not bring the row's own value inside.
+                own = round(min(max(value, -1e12), 1e12) * fineness, 0)
+                rounded += (rounded == own) * [
+                    value < ends[0] - 1e-9,
+                    -1 * (value > ends[1] + 1e-9),
+                ]
+            ends = rounded / fineness
+        return Between(*(ends + 0.0).tolist())
+
+    @cached_property
+    def _fineness(self) -> int:
+        """1 for whole numbers, 100 for two decimals and so on, or 0 for computed values."""
+        seen = np.append(self.edges[np.abs(self.edges) < 1e11], min(self.step, 1e11))
+        for fineness in (1, 10, 100, 1000, 10_000):
+            counts = seen * fineness
+            if counts[-1] > 0.5 and np.abs(counts - np.round(counts)).max() < 1e-4:
+                return fineness
+        return 0
 
 
 @dataclass(frozen=True, eq=False)

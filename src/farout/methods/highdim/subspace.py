@@ -9,12 +9,14 @@ import numpy as np
 from farout.methods.base import LARGEST_SCORE, Method
 from farout.methods.evidence import Explanation
 from farout.methods.highdim.dependence import search_levels, varied
-from farout.methods.parameters import learned, parameter, parameters_of
-from farout.methods.registry import make_method, method_class
+from farout.methods.nesting import Nesting, widened
+from farout.methods.parameters import learned, parameter
+from farout.methods.proximity.knn import KNN
+from farout.methods.proximity.lof import LOF
+from farout.methods.registry import method_class
 from farout.methods.remembered import remembered
 from farout.methods.statistical.marginals import require, require_shapes
 from farout.runtime.arrays import Floats, Ints
-from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix
 from farout.table.wording import counted, some_of
 
@@ -22,12 +24,13 @@ _UPPER_SHARE = 0.9
 _ROUNDING = 1e-9
 _FRINGE = np.linspace(0, 0.05, 17)
 _LEAST_CREDIT = 0.25
+_FEW_SITES = 4
 
 Judged = tuple[Matrix, list[Matrix], Floats, Ints]  # Rows, their parts, scores, and best spaces.
 
 
 @dataclass(kw_only=True, eq=False)
-class Subspace(Method):
+class Subspace(Nesting):
     """Rows that are odd in a few related columns, and hidden by all the others.
 
     It searches for sets of columns in which each depends on the rest, and runs a detector in each
@@ -39,7 +42,6 @@ class Subspace(Method):
     citation = "Keller, Müller and Böhm, ICDE 2012"
 
     detector: str = parameter("lof", "The method to run in each subspace.")
-    k: int | None = parameter(None, "The detector's k, if it has one.", at_least=1)
     dimensions: int = parameter(5, "The most columns in a subspace.", at_least=2, at_most=8)
     subspaces: int = parameter(100, "The most subspaces to use.", at_least=1)
     spaces: list[Ints] = learned()
@@ -51,32 +53,20 @@ class Subspace(Method):
     remarks: list[str] = learned()
     _fitted: tuple[Matrix, list[Matrix], Floats, Ints] | None = remembered()
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        taken = parameters_of(method_class(self.detector)).keys()
-        if taken & {"detector", "by", "labels"}:
-            raise FaroutError(f"{self.detector} cannot run in a subspace. Try lof, knn or iforest.")
-        if self.k is not None and "k" not in taken:
-            raise FaroutError(f"The detector {self.detector} has no k. Leave it out.")
-
     def fit(self, data: Matrix) -> None:
         self._choose_spaces(data)
-        settings = {"seed": self.seed} | ({} if self.k is None else {"k": self.k})
-        # Categories alone have no spacing for lof to compare: a rare combination takes knn.
-        has_numbers = np.array([space[0] < data.number_count for space in self.spaces])
-        other = "knn" if self.detector == "lof" else self.detector
-        self.detectors = [make_method(self.detector if n else other, settings) for n in has_numbers]
         parts = [data.select(space) for space in self.spaces]
-
-        def fitted_scores(number: int) -> Floats:
-            self.detectors[number].fit(parts[number])
-            return self.detectors[number].finite_scores(parts[number])
-
-        raw = [fitted_scores(number) for number in range(len(parts))]
+        self.detectors = [self._fitted_detector(part) for part in parts]
+        raw = [each.finite_scores(part) for each, part in zip(self.detectors, parts, strict=True)]
         self.medians = np.array([np.median(scores) for scores in raw])
         self.units = np.array([_rise(_gaps(*each)) for each in zip(raw, self.medians, strict=True)])
         # One unit for these, or the tidiest subspace would magnify its noise.
-        if len(alike := np.flatnonzero(has_numbers[: self.dependent])):
+        wanted = method_class(self.detector)
+        is_alike = [
+            part.number_count > 0 and type(each) is wanted
+            for each, part in zip(self.detectors, parts, strict=True)
+        ]
+        if len(alike := np.flatnonzero(is_alike[: self.dependent])):
             self.units[alike] = np.median(self.units[alike])
         self.fringes = np.reshape([*map(_fringes, data.numbers.T)], (-1, 2, len(_FRINGE)))
         self._fitted = self._judge(data, parts, raw)
@@ -93,16 +83,8 @@ class Subspace(Method):
             at, part = np.flatnonzero(which[rows] == number), parts[number]
             names = some_of(list(dict.fromkeys(each.column for each in part.features)), 6)
             for i, inner in zip(at, self.detectors[number].explain(part, rows[at]), strict=True):
-                factor = max(scores[rows[i]], 1e-9) / (inner.contributions.sum() or 1)
-                contributions = np.zeros(len(data.features))
-                contributions[self.spaces[number]] = inner.contributions * factor
-                evidence = [
-                    replace(e, contribution=e.contribution * factor) for e in inner.evidence
-                ]
-                summary = f"stands out most in {names}"
-                explanations[int(i)] = Explanation(
-                    contributions, evidence, inner.neighbors, summary
-                )
+                whole = widened(inner, scores[rows[i]], self.spaces[number], len(data.features))
+                explanations[int(i)] = replace(whole, summary=f"stands out most in {names}")
         return [explanations[i] for i in range(len(rows))]
 
     def notes(self) -> list[str]:
@@ -118,6 +100,17 @@ class Subspace(Method):
             require(space.ndim == 1 and len(space) and all(np.diff(space) > 0))
             require(space[0] >= 0 and space[-1] < len(like.features))
             detector.check(like.select(space))
+
+    def _fitted_detector(self, part: Matrix) -> Method:
+        """Categories alone, or a few distinct rows, have no spacing for lof: knn stands in."""
+        detector = self.new_detector()
+        if not isinstance(detector, LOF) or part.number_count:
+            detector.fit(part)
+            if not isinstance(detector, LOF) or len(detector.index.sites.rows) > _FEW_SITES:
+                return detector
+        stand_in = KNN(k=self.k or KNN.k, metric=detector.metric)
+        stand_in.fit(part)
+        return stand_in
 
     def _choose_spaces(self, data: Matrix) -> None:
         self.spaces, self.remarks = [], []

@@ -78,7 +78,7 @@ class IsolationForest(Method):
         # In a row that is no stranger than average, the columns that least lengthen its path lead.
         savings -= np.minimum(np.median(savings, axis=1, keepdims=True), 0)
         return explain_rows(
-            data, rows, np.maximum(savings, 0), lambda i, at: self._usual(chosen, i, at)
+            data, rows, np.maximum(savings, 0), lambda i, at: self.usual(chosen, i, at)
         )
 
     def default_cut(self, scores: Floats) -> float:
@@ -116,11 +116,12 @@ class IsolationForest(Method):
         weights = np.minimum(data.weights, 1)
         return [(j, (1 - most * chance) ** weights[j]) for j, chance in chances.items()]
 
-    def _usual(self, data: Matrix, row: int, position: int) -> Usual:
+    def usual(self, data: Matrix, row: int, position: int) -> Usual:
+        """What to set a cell beside in a reason."""
         if share := self.marginals.share(data, row, position):
             return share if share.fraction < _RARE_SHARE else _IN_COMBINATION
         values = np.sort(self.witnesses[:, position])
-        present = np.count_nonzero(values == values)
+        present = int(np.count_nonzero(values == values))
         if not present:
             return Remark("the column is usually blank")
         trimmed = max(present // 20, int(present >= 4))
