@@ -161,3 +161,10 @@ def test_an_infinity_in_a_text_file_is_refused_by_line(tmp_path, cell):
     (tmp_path / "a.csv").write_text("\n".join(["a,b", *rows]))
     with pytest.raises(farout.FaroutError, match=r"line 22\): 'b' is infinite"):
         farout.find(tmp_path / "a.csv")
+
+
+def test_values_too_small_to_square_are_refused_unscaled():
+    values = np.random.default_rng(0).normal(size=(30, 2))
+    with pytest.raises(farout.FaroutError, match="too small to use unscaled"):
+        farout.score(values * 1e-300, "knn", scale="none")
+    assert farout.score(values * [1, 1e-300], "knn", scale="none").min() > 0

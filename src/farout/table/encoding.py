@@ -139,10 +139,11 @@ def _with_safe_units(
     """Bring extreme columns near 1 by a power of two, which changes no digit."""
     changed = list(features)
     for position, size in enumerate(magnitude):
-        if scale == "none" and size > LARGEST_PLAIN:
+        # A tiny column is harmless beside others, but alone it would make every row tie.
+        if scale == "none" and (size > LARGEST_PLAIN or 0 < size == magnitude.max() < _SMALLEST):
             raise FaroutError(
-                f"{features[position].column!r} reaches {size:.3g}, too large to use unscaled. "
-                "Choose a scale other than 'none'."
+                f"{features[position].column!r} reaches {size:.3g}, too "
+                f"{'large' if size > 1 else 'small'} to use unscaled. Choose a scale other than 'none'."
             )
         if scale != "none" and size and not _SMALLEST <= size <= LARGEST_PLAIN:
             exponent = min(max(math.frexp(size)[1], -1000), 1000)
