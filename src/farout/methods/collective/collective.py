@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farout.methods.base import Method, highest
+from farout.methods.base import highest
 from farout.methods.collective.clumps import Clumps
-from farout.methods.collective.groups import Groups, groups_of
+from farout.methods.collective.groups import Grouping, Groups, groups_of
 from farout.methods.collective.habits import Habits, Verdicts
 from farout.methods.cut import calibrated_cut
 from farout.methods.evidence import Explanation, Finding
@@ -24,7 +24,7 @@ _FALSE_ALARMS = 0.02  # The chance that some ordinary group passes the cut.
 
 
 @dataclass(kw_only=True, eq=False)
-class Collective(Method):
+class Collective(Grouping):
     """Groups whose rows are each ordinary, but together are not.
 
     With `by`, a group's score is the surprise, in nats, of how many of its rows fall in some range
@@ -37,7 +37,6 @@ class Collective(Method):
     citation = "Kulldorff, Communications in Statistics 1997; Hartigan, Clustering Algorithms 1975"
 
     by: Columns = parameter((), "The columns that name a row's group; none to discover groups.")
-    context: Columns = parameter((), "The same as by.")
     largest: float = parameter(
         0.1, "The largest share of the rows that a discovered group may hold.", above=0, at_most=0.5
     )
@@ -45,10 +44,6 @@ class Collective(Method):
     cut: float = learned()
     remarks: list[str] = learned()
     _last: tuple[Matrix, Groups, Verdicts] | None = remembered()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.by = tuple(dict.fromkeys(self.by + self.context))
 
     def held_out(self) -> tuple[str, ...]:
         return self.by

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from farout.methods.base import Method
+from farout.methods.collective.groups import Grouping
 from farout.methods.collective.matching import Job, Matcher, whole_windows, windows_of
 from farout.methods.collective.period import period_of, seconds_in
 from farout.methods.collective.stretches import covering, explain_stretch
@@ -27,7 +27,7 @@ _GAP_KEPT_FOR_PERIOD = 256
 
 
 @dataclass(kw_only=True, eq=False)
-class Discord(Method):
+class Discord(Grouping):
     """Stretches of a time series whose shape occurs nowhere else in it.
 
     Every window of the series is set beside its nearest match that does not overlap it. `find`
@@ -44,7 +44,6 @@ class Discord(Method):
         None, "The column that orders the rows; by default the date column, or the rows' order."
     )
     by: Columns = parameter((), "The columns that tell one series from another.")
-    context: Columns = parameter((), "The same as by.")
     normalize: bool | None = parameter(
         None, "Compare shapes alone. By default so, unless there is no window and no period."
     )
@@ -60,10 +59,6 @@ class Discord(Method):
     timeline: Timeline = learned()
     remarks: list[str] = learned()
     _last: tuple[Matrix, Timeline, Matcher] | None = remembered()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.by = tuple(dict.fromkeys(self.by + self.context))
 
     def held_out(self) -> tuple[str, ...]:
         return (*self.by, *([self.time] if self.time else []))

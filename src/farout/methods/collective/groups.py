@@ -6,12 +6,25 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from farout.methods.parameters import Columns
+from farout.methods.base import Method
+from farout.methods.parameters import Columns, parameter
 from farout.runtime.arrays import Bools, Ints
 from farout.runtime.errors import FaroutError
 from farout.table.display import describe_cell
 from farout.table.matrix import Matrix
 from farout.table.model import Table
+
+
+@dataclass(kw_only=True, eq=False)
+class Grouping(Method):
+    """A method that takes `by`. A subclass declares that again, in its own words."""
+
+    by: Columns = parameter((), "The columns that tell one group from another.")
+    context: Columns = parameter((), "The same as by.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.by = tuple(dict.fromkeys(self.by + self.context))
 
 
 @dataclass(eq=False)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from farout.methods.base import Method
-from farout.methods.collective.groups import name_of_group
+from farout.methods.collective.groups import Grouping, name_of_group
 from farout.methods.evidence import Evidence, Explanation, OneOf, Remark
 from farout.methods.parameters import Columns, learned, parameter
 from farout.runtime.arrays import Bools, Floats, Ints
@@ -59,13 +58,12 @@ class Counts:
 
 
 @dataclass(kw_only=True, eq=False)
-class SequenceMethod(Method):
+class SequenceMethod(Grouping):
     """Scores an event by its chance in its state. A subclass says what the states are."""
 
     event: str | None = parameter(None, "The column of events. Needed if several could be.")
     by: Columns = parameter((), "The columns that tell one sequence from another.")
     time: str | None = parameter(None, "The column that orders events. Else the date or row order.")
-    context: Columns = parameter((), "The same as by.")
     event_column: str = learned()
     by_columns: tuple[str, ...] = learned()
     time_column: str | None = learned()
@@ -88,10 +86,6 @@ class SequenceMethod(Method):
     @property
     def _history(self) -> int:
         return _MOST_HISTORY
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.by = tuple(dict.fromkeys(self.by + self.context))
 
     def held_out(self) -> tuple[str, ...]:
         return (*self.by, *([self.time] if self.time else []))
