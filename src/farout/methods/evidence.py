@@ -62,7 +62,7 @@ Usual = Between | OneOf | Share | NeighborsHave | Remark
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """One feature's part in a score. With `given`: "...; for category = meal, 14 to 95 is usual"."""
+    """One feature's part in a score. `given` holds the context in which `usual` is expected."""
 
     feature: Feature
     value: float

@@ -58,8 +58,9 @@ class Packer:
             return {"array" if value.flags.writeable else "frozen": len(self.arrays) - 1}
         if not _is_ours(type(value)):
             raise TypeError(f"a {type(value).__name__} cannot be saved")
-        packed = {each.name: self._field(value, each) for each, _ in _saved_fields(type(value))}
-        self.objects.append({"class": type(value).__name__, "fields": packed})
+        kind: type = type(value)
+        packed = {each.name: self._field(value, each) for each, _ in _saved_fields(kind)}
+        self.objects.append({"class": kind.__name__, "fields": packed})
         return {"object": len(self.objects) - 1}
 
     def _field(self, owner: Any, declared: Field) -> Any:
@@ -127,7 +128,9 @@ class Unpacker:
     def _build(self, record: dict[str, Any], kind: Any) -> Any:
         found = _class_named(record["class"], kind)
         assert found is not None
-        packed, arguments, learned = dict(record["fields"]), {}, {}
+        packed = dict(record["fields"])
+        arguments: dict[str, Any] = {}
+        learned: dict[str, Any] = {}
         for declared, hint in _saved_fields(found):
             # A parameter that is newer than the file keeps its default.
             if declared.name in packed or not declared.init:
@@ -171,7 +174,8 @@ def _class_named(name: str, kind: Any) -> type | None:
 
 def _family(kind: type) -> Iterator[type]:
     yield kind
-    for subclass in kind.__subclasses__():
+    subclasses: list[type] = kind.__subclasses__()
+    for subclass in subclasses:
         yield from _family(subclass)
 
 

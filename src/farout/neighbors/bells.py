@@ -8,6 +8,7 @@ from everything still has a logarithm. The nearest site also sets the limit of t
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint64
 
 from farout.neighbors.exact import Points, exact_total
 from farout.neighbors.halving import halved
@@ -59,7 +60,7 @@ def add_bells(
     rough_rate = bells.rate / lens.zoom / lens.zoom
     narrow_rate = np.float32(min(rough_rate, _MOST_ROUGH_HALVINGS))
     most_slack = _MOST_BLUR / np.sqrt(rough_rate) if rough_rate < _MOST_ROUGH_HALVINGS else 0.0
-    first = np.int64(0)
+    first = int64(0)
     while first < len(rows):
         size = start_walk(walk, lens, layout, points, rows, homes, first)
         while True:
@@ -68,7 +69,7 @@ def add_bells(
                 break
             for i in range(member_count(walk)):
                 slot = walk.levels[0, i]
-                query = np.uint64(first + slot)
+                query = uint64(first + slot)
                 before, sharp = sums.shifts[query], walk.slack[slot] <= most_slack
                 exact = load(walk.totals, i * TILE, TILE) <= (0 if sharp else walk.limit[slot])
                 if exact:

@@ -112,7 +112,7 @@ class GaussianSum:
         block = min(max(len(route.rows) // 4, _LEAST_SHARED_WORK // work), _BLOCK_WORK // work)
         run_blocks(add_block, len(route.rows), (block // GROUP + 1) * GROUP, "Summing kernels")
         if len(route.rows) < len(data):
-            return Sums(*(each[first_copy] for each in sums))
+            return Sums._make(each[first_copy] for each in sums)
         return sums
 
 

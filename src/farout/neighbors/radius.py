@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint32, uint64
 
 from farout.neighbors.distance import Distance
 from farout.neighbors.exact import exact_total
@@ -178,7 +179,7 @@ def _count(
 ) -> int:
     """Add to `found`, and return how many times a query was measured against a node."""
     length, top = lens.zoom * length_of(layout, total), tree.height
-    first, measured = np.int64(0), 0
+    first, measured = int64(0), 0
     while first < len(queries.rows):
         size = start_walk(walk, lens, layout, queries.points, queries.rows, queries.homes, first)
         for slot in range(size):
@@ -224,7 +225,7 @@ def _advance(tree: Tree, descent: _Descent, level: int, counts: Ints, needs: Int
         )
         entered = 0
         for i in range(descent.entered[level]):
-            slot = below[np.uint64(entered)] = np.uint32(above[i])
+            slot = below[uint64(entered)] = uint32(above[i])
             entered += (reached[i] >> child) & (counts[slot] < needs[slot])
         if entered:
             descent.node[level - 1], descent.entered[level - 1] = first_child + child, entered
@@ -246,7 +247,7 @@ def _open_node(
     inner = node - len(tree.tiles)
     children = low_bits(tree.first_child[inner + 1] - tree.first_child[inner])
     for i in range(descent.entered[level]):
-        slot = np.uint32(descent.members[level, i])
+        slot = uint32(descent.members[level, i])
         touched, inside = _place_boxes(
             tree.boxes[inner], layout, walk.queries[:, slot], walk.limit[slot], descent.sure[slot]
         )
@@ -300,14 +301,14 @@ def _scan_leaf(
     lanes, planes, depth = lanes_of(tree, leaf), sizes.planes[leaf], sizes.depth[leaf]
     measure(tree.tiles[leaf], layout, walk.queries, members, entered, walk.totals)
     for i in range(entered):
-        slot, totals = np.uint32(members[i]), load(walk.totals, i * TILE, TILE)
+        slot, totals = uint32(members[i]), load(walk.totals, i * TILE, TILE)
         inside = totals <= descent.sure[slot]
         unsure = (totals <= walk.limit[slot]) & ~inside & lanes
         while unsure:
             lane, row = first_bit(unsure), queries.rows[first + slot]
             other = fitted.sites.rows[tree.first_site[leaf] + lane]
             exact = exact_total(fitted.formula, queries.points, row, fitted.points, other)
-            inside |= np.int64(exact <= total) << lane
+            inside |= int64(exact <= total) << lane
             unsure &= unsure - 1
         counts[slot] += _rows_in(planes, depth, inside)
 

@@ -143,7 +143,8 @@ def _with_safe_units(
         if scale == "none" and (size > LARGEST_PLAIN or 0 < size == magnitude.max() < _SMALLEST):
             raise FaroutError(
                 f"{features[position].column!r} reaches {size:.3g}, too "
-                f"{'large' if size > 1 else 'small'} to use unscaled. Choose a scale other than 'none'."
+                f"{'large' if size > 1 else 'small'} to use unscaled. "
+                "Choose a scale other than 'none'."
             )
         if scale != "none" and size and not _SMALLEST <= size <= LARGEST_PLAIN:
             exponent = min(max(math.frexp(size)[1], -1000), 1000)
