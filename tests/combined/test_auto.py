@@ -127,3 +127,9 @@ def test_one_gross_value_among_many_clean_columns_is_labelled():
     values = np.random.default_rng(0).normal(size=(2000, 20))
     values[7, 0] = 40
     assert np.flatnonzero(farout.Auto().fit(values).labels_ == -1).tolist() == [7]
+
+
+def test_single_wild_cells_are_found_among_many_clean_columns():
+    values = np.random.default_rng(3).normal(size=(3000, 30))
+    values[np.arange(20), np.arange(20)] = 9
+    assert np.count_nonzero(farout.find(values, 20).rows < 20) >= 18

@@ -8,7 +8,7 @@ from everything still has a logarithm. The nearest site also sets the limit of t
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64, uint64
+from numba import float32, int64, uint64
 
 from farout.neighbors.exact import Points, exact_total
 from farout.neighbors.halving import halved
@@ -58,7 +58,7 @@ def add_bells(
 ) -> None:
     """Fill `sums`, which start at 0 with the shift MOST_HALVINGS, for rows sorted by home."""
     rough_rate = bells.rate / lens.zoom / lens.zoom
-    narrow_rate = np.float32(min(rough_rate, _MOST_ROUGH_HALVINGS))
+    narrow_rate = float32(min(rough_rate, _MOST_ROUGH_HALVINGS))
     most_slack = _MOST_BLUR / np.sqrt(rough_rate) if rough_rate < _MOST_ROUGH_HALVINGS else 0.0
     first = int64(0)
     while first < len(rows):

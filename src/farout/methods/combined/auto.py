@@ -32,6 +32,7 @@ _NOTABLE = 4.5
 _CUT = 5.0  # Under one row in a thousand of a clean table scores higher.
 _SURPRISE_IN_RECORDS, _SURPRISE_IN_MEASUREMENTS = 6.5, (10.0, 16.0)
 _FEW_ROWS, _MARGIN = 3, 4.5
+_SURPRISE_WITHOUT_CLUMPS, _THIN_TAIL, _PER_THICKENING = 7.5, 2.0, 20
 _SLOPE_BELOW, _SLOPE_ABOVE = 1.5, 0.4
 _MOST_ALLOWANCE = 4.0  # Beyond this, a column's many surprises are errors and not its nature.
 _ONE_IN_A_HUNDRED = math.log(100)
@@ -83,7 +84,8 @@ class Auto(Method):
         if len(data.features) <= _MOST_RELATED:
             self.relations = Regression(seed=self.seed)
             self.relations.fit(data)
-            self.allowances = _allowances(data, self.relations.surprises(data, rows))
+            surprises = self.relations.surprises(data, rows)
+            self.allowances = _allowances(data, surprises, self._far(members))
         self._fitted = ref(data)
 
     def score(self, data: Matrix) -> Floats:
@@ -181,7 +183,7 @@ def _upper_spread(scores: Floats) -> float:
     return float(spread) if spread > rounding else 1.0
 
 
-def _allowances(data: Matrix, surprises: Floats) -> Floats:
+def _allowances(data: Matrix, surprises: Floats, far: Floats) -> Floats:
     """More columns and more rows give more surprises by chance, and so does a heavy tail."""
     is_records = any(each.is_category or each.part != "value" for each in data.features)
     by_chance = math.log(len(data.features) * min(max(len(data) / _SAMPLED_ROWS, 1), 4))
@@ -192,7 +194,10 @@ def _allowances(data: Matrix, surprises: Floats) -> Floats:
     # Where hardly any row has a large surprise, the tails are light and one does stand out.
     largest = np.sort((surprises - allowances).max(axis=1))
     common = largest[-min(_FEW_ROWS + len(largest) // 1000, len(largest))]
-    return np.clip(common + _MARGIN, *_SURPRISE_IN_MEASUREMENTS) + allowances
+    level = np.clip(common + _MARGIN, *_SURPRISE_IN_MEASUREMENTS)
+    # Where no clump thickens the tail of the far scores, lone cells are all there is to find.
+    thickening = max(float(np.quantile(far, 0.99)) - _THIN_TAIL, 0)
+    return min(level, _SURPRISE_WITHOUT_CLUMPS + _PER_THICKENING * thickening) + allowances
 
 
 def _lone(surprises: Floats) -> Floats:
