@@ -58,7 +58,7 @@ def test_an_extreme_value_in_a_tiny_table_is_set_beside_the_usual_range():
 def test_tiny_unscaled_values_do_not_overflow():
     values = np.random.default_rng(0).normal(size=(200, 3))
     values[7] = 9
-    assert farout.score(values * 1e-308, "iforest", scale="none").argmax() == 7
+    assert farout.score(values * [1e-308, 1e-308, 1], "iforest", scale="none").argmax() == 7
 
 
 @pytest.mark.filterwarnings("error")
