@@ -16,6 +16,7 @@ from farout.methods.isolation.growing import (
 )
 from farout.methods.isolation.walking import TILE, fill_tiles, follow, sweep
 from farout.methods.statistical.marginals import require, require_shapes
+from farout.neighbors.tree import aligned
 from farout.runtime.arrays import Floats, Ints, frozen
 from farout.runtime.blocks import run_blocks
 from farout.table.matrix import Matrix
@@ -82,7 +83,7 @@ class Forest:
             tiles = self._tiles(numbers[start:stop], groups[start:stop])
             if swept:
                 totals = savings[start : start + len(tiles) * TILE].reshape(-1, TILE)
-                sweep(tiles, *nodes, _aligned(TILE, np.int32), totals)
+                sweep(tiles, *nodes, _zeros(TILE).view(np.int32), totals)
             else:
                 follow(tiles, *nodes, self._roots, savings[start:stop], np.zeros((0, 0)))
 
@@ -130,7 +131,7 @@ class Forest:
 
     def _tiles(self, numbers: Floats, groups: Ints) -> Floats:
         count, width = -(-len(numbers) // TILE), len(self.origin)
-        tiles = _aligned(count * len(self.used) * TILE, np.float32)
+        tiles = _zeros(count * len(self.used) * TILE)
         tiles = tiles.reshape(count, len(self.used), TILE)
         fill_tiles(frozen(numbers), self.used[:width], self.origin, self.stretch, tiles)
         if len(categories := self.used[width:] - numbers.shape[1]):
@@ -148,7 +149,7 @@ def _draw_samples(rows: int, trees: int, size: int, random: np.random.Generator)
     return picks - rows * (picks >= rows)
 
 
-def _aligned(count: int, dtype: type) -> np.ndarray:
-    """Zeros of four bytes each that begin on a cache line, so that no vector straddles two."""
-    room: np.ndarray = np.zeros(count + 16, dtype)
-    return room[-room.ctypes.data % 64 // 4 :][:count]
+def _zeros(count: int) -> Floats:
+    room = aligned((count,))
+    room.fill(0)
+    return room
