@@ -13,6 +13,12 @@ def scratch(tmp_path, monkeypatch):
     assert not list(folder.glob("farout-*"))
 
 
+@pytest.fixture(autouse=True)
+def small_samples(monkeypatch):
+    """Or the sample would hold every row of these small tables."""
+    monkeypatch.setattr("farout.scale.survey._LEAST_MEMORY_OF_A_SAMPLE", 0)
+
+
 @pytest.fixture(scope="session")
 def orders():
     """A mixed table in which a category, a decimal point, a blank and a word all come late."""

@@ -76,10 +76,11 @@ def test_the_command_scores_with_a_model_by_address(local, orders, folder, tmp_p
 def test_a_dask_frame_with_an_empty_partition(client, orders, same_findings):
     import dask.dataframe as dd
 
-    rows = orders.to_pandas()
+    rows = orders.drop("n", "order").to_pandas().set_axis(range(1, 5001)).rename_axis("key")
     frame = dd.from_pandas(rows, npartitions=5)
-    found = farout.find(frame[frame.n > 1200], method="knn", client=client, memory=SMALL)
-    same_findings(found, farout.find(rows[rows.n > 1200].reset_index(drop=True), method="knn"))
+    found = farout.find(frame.query("key > 1200"), method="knn", client=client, memory=SMALL)
+    same_findings(found, farout.find(rows.iloc[1200:], method="knn"))
+    assert found.ids == (found.rows + 1201).tolist()
 
 
 def test_bad_input_on_a_worker_is_a_plain_error(client, tmp_path):

@@ -95,6 +95,7 @@ def test_db_findings(algorithm, tmp_path):
     assert streamed.scores.tolist() == whole.scores.tolist()
     assert [each.summary for each in streamed] == [each.summary for each in whole]
     assert streamed.model.cut == whole.model.cut
+    assert "reasons come from a random 2,000" in " ".join(streamed.notes)
     assert ("block reads" in " ".join(streamed.notes)) == (algorithm != "auto")
 
 

@@ -40,6 +40,13 @@ def with_clutter():
 COUNTS = [row % 50 for row in range(ROWS)]
 FILES = {
     "late decimal comma": lambda: lines_of(but(COUNTS, {ROWS - 3: '"300,5"', 9: '"1,250"'})),
+    "early decimal comma": lambda: lines_of(but(COUNTS, {100: '"3,5"', 5000: '"1,250"'})),
+    "one date in an unprobed part": lambda: lines_of(
+        but(
+            [f"{1 + row % 12:02}/{1 + row // 7 % 12:02}/2024" for row in range(ROWS)],
+            {10: "25/03/2024"},
+        )
+    ),
     "late day first": lambda: lines_of(early_days()),
     "late first value": lambda: lines_of(but([""] * ROWS, {ROWS - 30: 4, ROWS - 29: 90})),
     "late time of day": lambda: lines_of(
@@ -69,6 +76,23 @@ def test_text_as_people_have_it(name, tmp_path, same_findings):
     same_findings(farout.find(path, **SMALL), farout.find(path, **WHOLE))
 
 
+def test_skipped_and_padded_lines_are_named(tmp_path):
+    lines = but(with_clutter(), dict.fromkeys(range(900, 6000, 1000), "0.5"))
+    (path := tmp_path / "rows.csv").write_text("\n".join(lines))
+    notes = farout.find(path, **SMALL).notes
+    assert notes[:-1] == farout.find(path, **WHOLE).notes
+    assert notes[1].startswith("Skipped 2 lines above the table")
+    assert "Too few cells on lines 901, 1901, 2901, 3901 and 2 more" in notes[1]
+
+
+def test_refusals_name_their_cause(tmp_path):
+    (path := tmp_path / "rows.csv").write_bytes("\r".join(lines_of(COUNTS)).encode())
+    with pytest.raises(farout.FaroutError, match="ends its lines with CR alone"):
+        farout.find(path, **SMALL)
+    with pytest.raises(farout.FaroutError, match="and --context needs all rows"):
+        farout.find(path, context="a", **SMALL)
+
+
 def test_windows_text(tmp_path, same_findings):
     lines = lines_of(but(["tea", "milk"] * (ROWS // 2), {5990: "café crème"}), separator=";")
     (path := tmp_path / "rows.csv").write_bytes(
@@ -83,6 +107,7 @@ def test_a_folder_with_columns_in_two_orders(orders, suffix, tmp_path, same_find
     for number, piece in enumerate(orders.iter_slices(1900)):
         write = getattr(piece[piece.columns[:: -1 if number else 1]], f"write_{suffix}")
         write(folder / f"part{number}.{suffix}")
+    getattr(orders.clear(), f"write_{suffix}")(folder / f"part9.{suffix}")
     for data in (folder, sorted(folder.iterdir())):
         same_findings(farout.find(data, **SMALL), farout.find(data, **WHOLE))
 

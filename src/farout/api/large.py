@@ -11,6 +11,7 @@ from farout.api.request import Request
 from farout.api.scored import Written
 from farout.methods.model import Model
 from farout.report.findings import Findings, files_behind, notes_on
+from farout.report.frames import Library
 from farout.runtime.arrays import Floats
 from farout.runtime.errors import FaroutError
 from farout.runtime.files import PathLike
@@ -26,7 +27,14 @@ from farout.table.load import files_of, names_files, source_name
 
 def find_in_parts(request: Request, data: Any, n: int) -> Findings:
     with _prepared(request, data) as prepared:
-        return prepared.find(min(n, prepared.survey.source.rows))
+        source = prepared.survey.source
+        findings = prepared.find(min(n, source.rows))
+        if is_dask_frame(data) and len(findings) and data.index.name is not None:
+            from farout.scale.cluster import index_labels
+
+            # The findings' own rows come first in their excerpt, in ascending order.
+            findings._library = Library(index=index_labels(source, np.sort(findings.rows)))
+        return findings
 
 
 def score_in_parts(request: Request, data: Any) -> Floats:
@@ -62,7 +70,7 @@ def fit_in_parts(request: Request, data: Any) -> Model:
     recipe = _recipe(request, data)
     recipe.check(_why(request, data), to_keep=True)
     with _job(request, data) as job:
-        return fit_on_sample(survey_table(job, data, recipe.options, request.seed), recipe)
+        return fit_on_sample(survey_table(job, data, recipe.options, request.seed), recipe)[1]
 
 
 @contextmanager
@@ -82,7 +90,7 @@ def _prepared(request: Request, data: Any) -> Iterator[Exact | Judge]:
         if recipe.name in EXACT:
             yield Exact(survey, recipe)
         else:
-            yield Judge(survey, fit_on_sample(survey, recipe), own=True)
+            yield Judge(*fit_on_sample(survey, recipe), own=True)
 
 
 @contextmanager

@@ -9,11 +9,14 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from farout.runtime.arrays import Ints
 from farout.runtime.blocks import thread_count
 from farout.runtime.errors import FaroutError
 from farout.scale.job import on_threads
+from farout.scale.source import Source
 from farout.table.cells import Cells
 from farout.table.memory import cells_in_memory
 from farout.table.parts import Batch, Part
@@ -58,6 +61,21 @@ def parts_of_frame(frame: Any) -> list[Part]:
         FramePart(path=Path(), name="the data", start=0, stop=2**62, frame=partition)
         for partition in frame.to_delayed()
     ]
+
+
+def index_labels(source: Source, rows: Ints) -> Any:
+    """The pandas index of some ascending rows of a Dask frame."""
+    owners = np.searchsorted(source.starts, rows, side="right") - 1
+    tasks = [
+        (source.parts[owner], rows[owners == owner] - source.starts[owner])
+        for owner in np.unique(owners)
+    ]
+    first, *rest = source.job.map(_labels, tasks, len(tasks), "Fetching")
+    return first.append(rest)
+
+
+def _labels(part: FramePart, rows: Ints) -> Any:
+    return part.frame.index[rows]
 
 
 @contextmanager

@@ -123,6 +123,12 @@ class Exact:
             rows = records["key"]
         else:
             rows, scores = self._in_blocks(n)
+        if len(self.survey.rows) < self.rows:
+            chosen_too = "The radius, the" if self.method.radius is None else "The"
+            self.method.work_done.append(
+                f"{chosen_too} nearest rows and the reasons come from a random "
+                f"{len(self.survey.rows):,} of the rows. The counts and scores come from all."
+            )
         chosen = Chosen.of(self.survey, self.model(), rows, scores)
         explanations: list[Explanation] = []
         if len(rows):

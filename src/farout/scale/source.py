@@ -15,12 +15,14 @@ from farout.runtime.errors import FaroutError
 from farout.scale.job import Job
 from farout.table.cells import Cells
 from farout.table.encoding import Encoding
-from farout.table.load import names_like, stacked
+from farout.table.grid import Oddities
+from farout.table.load import names_like, notes_by_file, stacked
 from farout.table.matching import match_columns
 from farout.table.matrix import Matrix
 from farout.table.model import Column, ReadOptions
 from farout.table.parts import Batch, Marks, Part
 from farout.table.typed import type_cells
+from farout.table.wording import counted
 
 Result = TypeVar("Result")
 
@@ -31,6 +33,7 @@ class Read(NamedTuple):
     rows: int
     lines: int
     marks: Marks
+    oddities: Oddities
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +84,19 @@ class Source:
     parts: list[Part]
     paths: tuple[Path, ...]
     starts: list[int] = field(default_factory=list)
+    oddities: dict[str, Oddities] = field(default_factory=dict)  # By file, after the first pass.
 
     @property
     def rows(self) -> int:
         return self.starts[-1]
+
+    def notes(self) -> list[str]:
+        """What was joined, skipped or padded."""
+        files = {part.name: part for part in self.parts}
+        notes = [(name, part.notes(self.oddities[name])) for name, part in files.items()]
+        if len(self.paths) < 2:
+            return notes[0][1]
+        return [f"Joined {counted(len(self.paths), 'file')}.", *notes_by_file(notes)]
 
     def map(self, work: Callable[[Batch, int], Result], label: str) -> Iterator[Result]:
         """One pass: `work(batch, number of the part)` for each part that has rows, in order."""
@@ -103,6 +115,8 @@ class Source:
                 # Only now is it known where the part starts, so fail again, naming the right line.
                 list(self.job.map(run, [(part, number, starts[-1])], 1, label))
                 raise
+            if not self.starts:  # In the first pass, each part counts its lines from the header.
+                self.oddities.setdefault(part.name, Oddities()).add(read.oddities, lines)
             starts.append(starts[-1] + read.rows)
             lines += read.lines
             self.parts[number] = replace(part, marks=read.marks)
@@ -168,7 +182,9 @@ def _on_batch(
 ) -> tuple[Read, Any]:
     batch = reader.read(part, first_row)
     rows = len(batch.cells.frame)
-    return Read(rows, batch.lines, batch.marks), work(batch, number) if rows else None
+    return Read(rows, batch.lines, batch.marks, batch.oddities), work(
+        batch, number
+    ) if rows else None
 
 
 def _pick(

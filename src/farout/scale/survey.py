@@ -5,7 +5,6 @@ part under that guess. The sample is then typed by the usual rules, with the tal
 its own counts. If that overturns the guess for a column, the pass is made again.
 """
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,11 +31,11 @@ from farout.table.model import Column, ReadOptions, Table
 from farout.table.parts import Batch, Part, cut_into_parts
 from farout.table.tally import Census, Tally
 from farout.table.typed import type_cells
-from farout.table.wording import counted
 
 _PLACES_PROBED = 12
-_MOST_SURVEYS = 3
+_MOST_SURVEYS = 4
 _LEAST_SAMPLE, _USUAL_SAMPLE, _BYTES_OF_A_SAMPLED_CELL = 2000, 100_000, 200
+_LEAST_MEMORY_OF_A_SAMPLE = 20_000_000  # Little beside what Python takes, however low the limit.
 _ROWS_FOR_EACH_SAMPLED = 8192  # So that a vast table's sample has enough rows in every region.
 _WITNESSES = 8
 _BYTES_OF_A_LABEL, _LABELS_ALWAYS_ALLOWED = 400, 100_000
@@ -95,18 +94,23 @@ def survey_table(
     if like is not None:
         probe = match_columns(probe, like)
     guess = type_cells(probe, options, like).columns
-    affordable = job.memory // (_BYTES_OF_A_SAMPLED_CELL * probe.frame.width)
+    room = max(job.memory, _LEAST_MEMORY_OF_A_SAMPLE)
+    affordable = room // (_BYTES_OF_A_SAMPLED_CELL * probe.frame.width)
     size = max(min(affordable, _USUAL_SAMPLE), _LEAST_SAMPLE, estimate // _ROWS_FOR_EACH_SAMPLED)
     is_one_file = like is None and not source.reader.several_files
     spelling = ReadOptions(
         day_first=options.day_first, decimal=options.decimal, is_part=is_one_file
     )
+    # A row that overturned one guess agrees with the next, so it would not be noticed again.
+    missed: list[_Drawn] = []
     for _ in range(_MOST_SURVEYS):
         work = partial(_survey_part, guess, spelling, like, seed, 2 * size / estimate, size)
-        census, drawn, notes = _gather(source, work, size)
+        census, drawn = _gather(source, work, size)
         sample = drawn.take(drawn.lots != _WITNESS)
-        missed = drawn.take(~np.isin(drawn.rows, sample.rows))
-        cells = replace(source.reader.of_rows([sample.frame, missed.frame]), notes=notes)
+        seen = np.concatenate([each.rows for each in (sample, *missed)])
+        missed.append(drawn.take(~np.isin(drawn.rows, seen)))
+        cells = source.reader.of_rows([each.frame for each in (sample, *missed)])
+        cells.notes = source.notes()
         table = type_cells(cells, options, like, census)
         table.paths, settled = source.paths, all(map(_stands, guess, table.columns))
         if settled or like is not None:
@@ -161,19 +165,15 @@ def _probe(part: Part) -> tuple[Cells | None, float]:
     return cells, part.rows_at_the_rate_of(opening, len(cells.frame))
 
 
-def _gather(source: Source, work: Any, size: int) -> tuple[Census, _Drawn, list[str]]:
-    census, skipped, held = Census(), Counter[str](), []
-    for own, drawn, own_skipped in source.map(work, "Reading"):
+def _gather(source: Source, work: Any, size: int) -> tuple[Census, _Drawn]:
+    census, held = Census(), []
+    for own, drawn in source.map(work, "Reading"):
         held.append(replace(drawn, rows=drawn.rows + census.rows))
         census.add(own)
-        skipped.update(own_skipped)
         _refuse_endless_labels(census, source)
         if sum(len(each.rows) for each in held) > 3 * size:
             held = [_lowest(source.reader, held, size)]
-    files = [f"Joined {counted(len(source.paths), 'file')}."] if len(source.paths) > 1 else []
-    others = ", ".join(counted(count, noun) for noun, count in skipped.items() if count)
-    notes = [*files, *([f"Skipped {others}."] if others else []), *source.parts[0].notes()]
-    return census, _lowest(source.reader, held, size), notes
+    return census, _lowest(source.reader, held, size)
 
 
 def _lowest(reader: Reader, held: list[_Drawn], size: int) -> _Drawn:
@@ -202,7 +202,7 @@ def _survey_part(
     size: int,
     batch: Batch,
     number: int,
-) -> tuple[Census, _Drawn, Counter[str]]:
+) -> tuple[Census, _Drawn]:
     cells = batch.cells if like is None else match_columns(batch.cells, like)
     census, habits = Census(len(cells.frame)), Habits(cells, options)
     shown = [np.zeros(1, np.int64)]
@@ -216,7 +216,7 @@ def _survey_part(
     witnesses = np.unique(np.concatenate(shown)).astype(np.int64)
     rows = np.concatenate([drawn, witnesses])
     lots = np.concatenate([lots[drawn], np.full(len(witnesses), _WITNESS)])
-    return census, _Drawn(rows_of(batch.cells, rows, guess), rows, lots), batch.skipped
+    return census, _Drawn(rows_of(batch.cells, rows, guess), rows, lots)
 
 
 def _tally(cells: pl.Series, guess: Column, habits: Habits) -> tuple[Tally, list[pl.Series]]:

@@ -12,6 +12,7 @@ from farout.runtime.arrays import Floats, Ints
 from farout.runtime.errors import FaroutError
 from farout.table.cells import Cells, as_json
 from farout.table.delimited import read_delimited
+from farout.table.grid import NoRowsError
 from farout.table.limits import check_columns
 from farout.table.memory import cells_of_array, cells_of_frame, cells_of_records
 from farout.table.model import ReadOptions
@@ -71,7 +72,7 @@ def read_with(read: Callable[[], pl.DataFrame], format_name: str, source: str) -
         ) from error
     check_columns(frame.width, source)
     if frame.is_empty():
-        raise FaroutError(f"{source} has no rows. Give a file with data in it.")
+        raise NoRowsError(f"{source} has no rows. Give a file with data in it.")
     return cells_of_frame(frame, source)
 
 

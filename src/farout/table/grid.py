@@ -1,5 +1,6 @@
 """Tell data rows from what else lies below a header, and account for every row that is skipped."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -12,9 +13,10 @@ from farout.table.cells import Cells, unique_names
 from farout.table.footer import DEEPEST_FOOTER, TOTALS, footer_rows
 from farout.table.header import Row, filled, is_comment, is_value
 from farout.table.subtotals import inner_totals
-from farout.table.wording import counted, some_of
+from farout.table.wording import counted
 
-_EMPTY, _COMMENT = "empty row", "comment"
+_EMPTY, _COMMENT, _SHORT = "empty row", "comment", "short row"
+_LINES_NAMED = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,54 @@ class Grid:
     read_text: Callable[[], pl.DataFrame] | None = None  # Set if `frame` has parsed some text.
 
 
+@dataclass(eq=False)
+class Oddities:
+    """The rows that were skipped or padded: how many of each kind, and the first few lines."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    lines: dict[str, list[int]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, grid: Grid, skipped: dict[str, list[int]]) -> "Oddities":
+        short = grid.short[_is_data(grid, skipped)[grid.short]].tolist()
+        found = {noun: rows for noun, rows in (skipped | {_SHORT: short}).items() if rows}
+        named = {noun: rows[:_LINES_NAMED] for noun, rows in found.items() if noun != _EMPTY}
+        return cls(
+            Counter({noun: len(rows) for noun, rows in found.items()}),
+            {noun: grid.lines()[rows].tolist() for noun, rows in named.items()},
+        )
+
+    def add(self, later: "Oddities", shift: int) -> None:
+        """Those of a later part, whose lines are `shift` further on than it knew."""
+        self.counts.update(later.counts)
+        for noun, lines in later.lines.items():
+            both = self.lines.get(noun, []) + [line + shift for line in lines]
+            self.lines[noun] = both[:_LINES_NAMED]
+
+    def notes(self, above: int, header: Row | None, header_rows: int) -> list[str]:
+        """`above` counts the lines that came before the table."""
+        skipped = [f"{counted(above, 'line')} above the table"] if above else []
+        skipped += [
+            counted(count, noun) + ("" if noun == _EMPTY else f" ({self._where(noun)})")
+            for noun, count in self.counts.items()
+            if noun != _SHORT
+        ]
+        notes = [f"Skipped {', '.join(skipped)}."] if skipped else []
+        notes += describe_header(header, header_rows)
+        if _SHORT in self.counts:
+            notes.append(f"Too few cells on {self._where(_SHORT)}: the last are taken as blank.")
+        return notes
+
+    def _where(self, noun: str) -> str:
+        count, lines = self.counts[noun], self.lines[noun]
+        more = f" and {count - len(lines):,} more" if count > len(lines) else ""
+        return f"line{'s' * (count > 1)} {', '.join(map(str, lines))}{more}"
+
+
+class NoRowsError(FaroutError):
+    """A file holds no data, which is no fault if it is one of several."""
+
+
 def data_cells(grid: Grid, source: str, header: Row | None, above: int, header_rows: int) -> Cells:
     """The data rows of a grid. `above` counts the lines that came before the table."""
     skipped = other_rows(grid, header, at_end=True)
@@ -35,15 +85,12 @@ def data_cells(grid: Grid, source: str, header: Row | None, above: int, header_r
     cells = cells_without(skipped, grid, source, header)
     if cells.frame.is_empty():
         raise no_rows(source)
-    cells.notes = _describe_skipped(above, skipped, grid) + describe_header(header, header_rows)
-    if len(short := np.setdiff1d(grid.short, [row for rows in skipped.values() for row in rows])):
-        where = _on_lines(grid, short.astype(int))
-        cells.notes.append(f"Too few cells on {where}: the last are taken as blank.")
+    cells.notes = Oddities.of(grid, skipped).notes(above, header, header_rows)
     return cells
 
 
 def no_rows(source: str) -> FaroutError:
-    return FaroutError(f"{source} has a header but no rows. Give a file with data in it.")
+    return NoRowsError(f"{source} has a header but no rows. Give a file with data in it.")
 
 
 def describe_header(header: Row | None, header_rows: int) -> list[str]:
@@ -127,16 +174,3 @@ def _suspects(frame: pl.DataFrame, header: Row | None) -> Ints:
     if header and header[0]:
         suspect |= first.str.starts_with(header[0]).fill_null(False)
     return suspect.arg_true().to_numpy()
-
-
-def _describe_skipped(above: int, skipped: dict[str, list[int]], grid: Grid) -> list[str]:
-    parts = [f"{counted(above, 'line')} above the table"] if above else []
-    for noun, rows in skipped.items():
-        if rows:
-            where = "" if noun == _EMPTY else f" ({_on_lines(grid, np.array(rows))})"
-            parts.append(counted(len(rows), noun) + where)
-    return [f"Skipped {', '.join(parts)}."] if parts else []
-
-
-def _on_lines(grid: Grid, rows: Ints) -> str:
-    return f"line{'s' * (len(rows) > 1)} {some_of(grid.lines()[rows].tolist(), 4)}"

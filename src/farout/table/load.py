@@ -14,6 +14,7 @@ from farout.runtime.arrays import Floats, Ints
 from farout.runtime.errors import FaroutError
 from farout.table.cells import Cells, as_text
 from farout.table.formats import read_file
+from farout.table.grid import NoRowsError
 from farout.table.matching import align_names
 from farout.table.memory import cells_in_memory, table_from_array
 from farout.table.model import Column, ReadOptions, Table
@@ -99,12 +100,20 @@ def _read_paths(
         return read_file(read_bytes(None), None, source, options, known)
     if paths == [Path(source)]:
         return read_file(read_bytes(paths[0]), paths[0], source, options, known)
-    parts = []
-    for path in paths:
-        parts.append(read_file(read_bytes(path), path, str(path), options, known))
-        if not known and isinstance(parts[0], Cells) and parts[0].header:
-            known = parts[0].frame.columns
-    return parts[0] if len(parts) == 1 else _joined(parts, paths, source)
+    parts: dict[int, Cells | Floats] = {}
+    for number, path in enumerate(paths):
+        try:
+            parts[number] = read_file(read_bytes(path), path, str(path), options, known)
+        except NoRowsError:  # Spark and Dask write a file for every partition, even an empty one.
+            if parts or number < len(paths) - 1:
+                continue
+            raise
+        first = next(iter(parts.values()))
+        if not known and isinstance(first, Cells) and first.header:
+            known = first.frame.columns
+    if len(paths) == 1:
+        return parts[0]
+    return _joined(list(parts.values()), [paths[number] for number in parts], source)
 
 
 def _joined(found: list[Cells | Floats], paths: list[Path], source: str) -> Cells | Floats:
@@ -132,9 +141,7 @@ def _joined(found: list[Cells | Floats], paths: list[Path], source: str) -> Cell
     starts = [0, *accumulate(len(part.frame) for part in parts)]
     parsed = any(part.read_text for part in parts)
     alike = all(part.frame.schema == first.frame.schema for part in parts)
-    notes = [f"{part.source}: {' '.join(part.notes)}" for part in parts if part.notes]
-    if len(notes) == len(parts) and all(part.notes == first.notes for part in parts):
-        notes = [f"In each: {' '.join(first.notes)}"]
+    notes = notes_by_file([(part.source, part.notes) for part in parts])
     return Cells(
         join([part.frame if alike else part.unparsed for part in parts]),
         source,
@@ -152,6 +159,14 @@ def _joined(found: list[Cells | Floats], paths: list[Path], source: str) -> Cell
         {part.source for part in parts if part.continental},
         first.id_column,
     )
+
+
+def notes_by_file(files: list[tuple[str, list[str]]]) -> list[str]:
+    """Each file's notes under its name, or just once if all have the same."""
+    first = files[0][1]
+    if first and all(notes == first for _, notes in files):
+        return [f"In each: {' '.join(first)}"]
+    return [f"{name}: {' '.join(notes)}" for name, notes in files if notes]
 
 
 def names_like(part: Cells, first: Cells) -> list[str]:

@@ -3,7 +3,6 @@
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
@@ -16,7 +15,7 @@ from farout.runtime.errors import FaroutError
 from farout.table.cells import Cells
 from farout.table.delimited import as_utf8, read_grid
 from farout.table.formats import read_orca, read_with
-from farout.table.grid import cells_without, describe_header, other_rows
+from farout.table.grid import Oddities, cells_without, other_rows
 from farout.table.layout import Layout, check_lines, find_layout, opening_lines, sniff
 from farout.table.limits import LONGEST_LINE
 from farout.table.model import ReadOptions
@@ -44,7 +43,7 @@ class Batch:
 
     cells: Cells
     lines: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)
+    oddities: Oddities = field(default_factory=Oddities)
     marks: Marks = ()
 
 
@@ -78,7 +77,8 @@ class Part(ABC):
         """About how many rows there are, if the opening has so many."""
         return rows * (self.stop - self.start) / max(opening.stop - opening.start, 1)
 
-    def notes(self) -> list[str]:
+    def notes(self, oddities: Oddities) -> list[str]:
+        """What to say of its file, given the oddities of all the parts."""
         return []
 
 
@@ -111,11 +111,10 @@ class TextPart(Part):
         skipped = other_rows(grid, header, self.at_end, self.start <= self.layout.start)
         cells = cells_without(skipped, grid, self.name, header)
         cells.continental = layout.separator == ";"
-        counts = Counter({noun: len(rows) for noun, rows in skipped.items()})
         marks = _line_marks(given)
         lines = marks[-1][0]
         is_plain = len(cells.frame) == lines + (given[-1:] != b"\n")
-        return Batch(cells, lines, counts, marks[:-1] if is_plain else ())
+        return Batch(cells, lines, Oddities.of(grid, skipped), marks[:-1] if is_plain else ())
 
     def around(self, row: int) -> tuple[int, int, int]:
         marks = self.marks or ((0, 0),)
@@ -134,8 +133,8 @@ class TextPart(Part):
             stop = _next_record(file, self.start + _OPENING_BYTES, self.layout)
         return replace(self, stop=stop, at_end=False) if stop < self.stop else self
 
-    def notes(self) -> list[str]:
-        return describe_header(self.layout.header, self.layout.header_rows)
+    def notes(self, oddities: Oddities) -> list[str]:
+        return oddities.notes(self.layout.lines_above, self.layout.header, self.layout.header_rows)
 
 
 def format_in_parts(path: Path) -> Format | None:
@@ -187,9 +186,18 @@ def cut_into_parts(
 
 
 def _only_whole(path: Path) -> FaroutError:
+    if path.is_file():
+        with path.open("rb") as file:
+            opening = file.read(4096)
+        found = _READ_WHOLE.search(opening)
+        if found and found[0].startswith(b"\r") and b"\0" not in opening:
+            return FaroutError(
+                f"{path} ends its lines with CR alone, so it cannot be read in parts. "
+                "Save it with LF or CRLF line endings, or allow more with --memory."
+            )
     return FaroutError(
-        f"{path} can only be read whole, and is too large for that or is meant for a cluster. "
-        "Save it as Parquet or as plain CSV in UTF-8, or allow more with --memory."
+        f"{path} can only be read whole, not in parts. Save it as Parquet or as plain CSV "
+        "in UTF-8, or allow more with --memory on one machine."
     )
 
 
