@@ -33,7 +33,7 @@ def find_in_parts(request: Request, data: Any, n: int) -> Findings:
             from farout.scale.cluster import index_labels
 
             # The findings' own rows come first in their excerpt, in ascending order.
-            findings._library = Library(index=index_labels(source, np.sort(findings.rows)))
+            findings.library = Library(index=index_labels(source, np.sort(findings.rows)))
         return findings
 
 

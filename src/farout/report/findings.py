@@ -53,7 +53,7 @@ class Findings(Sequence[Outlier]):
     excerpt: Excerpt | None = None  # Set if `data` has only some rows of a table that was streamed.
 
     def __post_init__(self, given: Any) -> None:
-        self._library = Library.of(given)
+        self.library = Library.of(given)
 
     @property
     def table(self) -> Table:
@@ -97,7 +97,7 @@ class Findings(Sequence[Outlier]):
     @property
     def id_name(self) -> str | None:
         """What labels the rows: the id column, or else a named pandas index."""
-        return self.table.id_column or self._library.index_name
+        return self.table.id_column or self.library.index_name
 
     @cached_property
     def ids(self) -> list[Any]:
@@ -106,7 +106,7 @@ class Findings(Sequence[Outlier]):
         rows = self.positions(self.rows)
         if name:
             return self.table.series(name)[rows].to_list()
-        return list(self._library.index[rows].tolist()) if self.id_name else [None] * len(self)
+        return list(self.library.index[rows].tolist()) if self.id_name else [None] * len(self)
 
     @cached_property
     def reasons(self) -> list[list[Reason]]:
@@ -166,7 +166,7 @@ class Findings(Sequence[Outlier]):
         if not isinstance(index, slice):
             return self._outliers[index]
         part = Findings(self.model, self.data, self.fitted, self.found[index], None, self.excerpt)
-        part._library = self._library
+        part.library = self.library
         return part
 
     def __repr__(self) -> str:
@@ -186,7 +186,7 @@ class Findings(Sequence[Outlier]):
 
         The frame is of the caller's library, or Polars for a path or an array.
         """
-        return self._library.convert(export.as_frame(self), self.rows)
+        return self.library.convert(export.as_frame(self), self.rows)
 
     def to_dict(self) -> dict[str, Any]:
         """The findings as plain values, as `--format json` gives them."""

@@ -28,18 +28,18 @@ def refit_on_all(survey: Survey, model: Model) -> None:
     method.fit(sample)
     if not isinstance(method, Histogram):
         return
-    bins = method.bins or int(2 * np.cbrt(source.rows))
+    bins = method.bins_for(source.rows)
     width, marginals = sample.number_count, method.marginals
-    method.counts = np.zeros((width, bins + 1), np.int64)
+    in_bins = np.zeros((width, bins + 1), np.int64)
     marginals.rows, method.per_unit = source.rows, bins / marginals.span
     marginals.counts = [
         np.zeros(len(f.labels or ()) + 2, np.int64) for f in sample.features[width:]
     ]
     for counts, by_code in source.map(partial(_counts, encode, sample.summary, bins), "Counting"):
-        method.counts += counts
+        in_bins += counts
         for total, own in zip(marginals.counts, by_code, strict=True):
             total[: len(own)] += own
-    method.surprises = method._surprise(method.counts) * sample.weights[:width, None]
+    method.use_counts(in_bins, sample.weights)
 
 
 def _summary(encode: Encoder, batch: Batch, _: int) -> tuple[Summary, int]:

@@ -38,7 +38,7 @@ class Histogram(Additive):
 
     def fit(self, data: Matrix) -> None:
         self.marginals = Marginals.of(data)
-        bins, width = self.bins or int(2 * np.cbrt(len(data))), data.number_count
+        bins, width = self.bins_for(len(data)), data.number_count
         self.per_unit = bins / self.marginals.span
 
         def count_block(start: int, stop: int) -> Ints:
@@ -47,8 +47,15 @@ class Histogram(Additive):
             return counts
 
         block = max(4 * BLOCK_VALUES // max(width, 1), 16 * bins)
-        self.counts = np.sum(run_blocks(count_block, len(data), block), axis=0)
-        self.surprises = self._surprise(self.counts) * data.weights[:width, None]
+        self.use_counts(np.sum(run_blocks(count_block, len(data), block), axis=0), data.weights)
+
+    def bins_for(self, rows: int) -> int:
+        return self.bins or int(2 * np.cbrt(rows))
+
+    def use_counts(self, counts: Ints, weights: Floats) -> None:
+        """Finish fitting, from counts of the rows that `marginals` describes."""
+        self.counts = counts
+        self.surprises = self._surprise(counts) * weights[: len(counts), None]
 
     def default_cut(self, scores: Floats) -> float:
         """Sums of log shares have a short tail: about one normal row in 5,000 passes this."""
