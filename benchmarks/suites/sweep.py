@@ -45,7 +45,7 @@ def table(rows, shape, settings):
     if "by" in settings:
         frame = frame.with_columns(user=pl.int_range(rows) // 20)
     if "labels" in settings:
-        known = np.where(rng.random(rows) < 0.2, logs[:, 0] > 2 * logs[:, 0].std(), np.nan)
+        known = np.where(rng.random(rows) < 0.2, logs[:, 0] > logs[:, 0].std(), np.nan)
         frame = frame.with_columns(known=pl.Series(known).fill_nan(None))
     return frame
 

@@ -54,6 +54,6 @@ def even_sample(data: Matrix, size: int) -> Ints:
     for j in range(data.number_count):
         scaled = (data.numbers[:, j] - data.center[j]) / data.spread[j]
         if data.summary.blanks[j]:
-            scaled = np.nan_to_num(scaled, nan=np.e)
+            scaled = np.nan_to_num(scaled, nan=math.e)
         heights += scaled * slants[j]
     return np.argsort(heights)[((np.arange(size) + 0.5) * (len(data) / size)).astype(np.intp)]
