@@ -133,3 +133,9 @@ def test_single_wild_cells_are_found_among_many_clean_columns():
     values = np.random.default_rng(3).normal(size=(3000, 30))
     values[np.arange(20), np.arange(20)] = 9
     assert np.count_nonzero(farout.find(values, 20).rows < 20) >= 18
+
+
+def test_the_spelling_of_a_header_changes_no_score():
+    frame, _ = trades.freight(0, 300)
+    respelt = frame.rename({"net_kg": "Net Kg", "port": "PORT"})
+    assert farout.score(respelt).tolist() == farout.score(frame).tolist()

@@ -11,6 +11,7 @@ import numpy as np
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.errors import FaroutError, unknown_name
 from farout.table.features import Feature, codes_of, features_of, numbers_of
+from farout.table.matching import name_key
 from farout.table.matrix import Matrix
 from farout.table.model import Column, Table
 from farout.table.summary import Summary
@@ -90,7 +91,7 @@ def _choose_features(
     ]
     if not isinstance(table.values, np.ndarray):
         # With one order for any order of the columns, even rounding and random draws agree.
-        columns.sort(key=lambda column: column.name)
+        columns.sort(key=lambda column: (name_key(column.name), column.name))
     features = [
         feature
         for column in columns

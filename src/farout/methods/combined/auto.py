@@ -185,7 +185,7 @@ def _upper_spread(scores: Floats) -> float:
 
 def _allowances(data: Matrix, surprises: Floats, far: Floats) -> Floats:
     """More columns and more rows give more surprises by chance, and so does a heavy tail."""
-    is_records = any(each.is_category or each.part != "value" for each in data.features)
+    is_records = any(len(each.labels or ()) > 1 or each.part != "value" for each in data.features)
     by_chance = math.log(len(data.features) * min(max(len(data) / _SAMPLED_ROWS, 1), 4))
     heavy_tails = np.quantile(surprises, 0.99, axis=0).astype(np.float64) - _ONE_IN_A_HUNDRED
     allowances = by_chance + np.clip(heavy_tails, 0, _MOST_ALLOWANCE)
