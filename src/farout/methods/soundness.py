@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from farout.methods.model import Model
+from farout.methods.requirements import require
 from farout.neighbors.distance import Distance
 from farout.neighbors.index import Index
 from farout.table.features import UNSEEN, Feature
@@ -25,48 +26,43 @@ def check_model(model: Model, parts: Iterable[Any]) -> None:
         if check := checks.get(type(part)):
             check(part)
     names = {column.name for column in encoding.columns}
-    _require(all(feature.column in names for feature in encoding.features), "columns")
-    _require(model.known_cut is not None and not np.isnan(model.known_cut), "cut")
-    _require(scores is not None and scores.ndim == 1 and np.isfinite(scores).all(), "scores")
-    _require(len(model.fitted_scores) > 0, "scores")
+    require(all(feature.column in names for feature in encoding.features), "columns")
+    require(model.known_cut is not None and not np.isnan(model.known_cut), "cut")
+    require(scores is not None and scores.ndim == 1 and np.isfinite(scores).all(), "scores")
+    require(len(model.fitted_scores) > 0, "scores")
     if model.fitted is not None:
-        _require(len(model.fitted) == len(model.fitted_scores), "scores")
-        _require(model.fitted.features == encoding.features, "columns")
+        require(len(model.fitted) == len(model.fitted_scores), "scores")
+        require(model.fitted.features == encoding.features, "columns")
     model.method.check(like)
 
 
-def _require(holds: Any, what: str) -> None:
-    if not holds:
-        raise ValueError(f"its {what} and the rest do not fit together")
-
-
 def _check_feature(feature: Feature) -> None:
-    _require(0 <= feature.weight < np.inf and 0 < feature.unit < np.inf, "weights")
+    require(0 <= feature.weight < np.inf and 0 < feature.unit < np.inf, "weights")
     if feature.part == "weekday":
         known = range(UNSEEN, len(feature.labels or ()))
         codes = feature.day_codes
-        _require(len(codes) == _DAY_CODES and all(code in known for code in codes), "weekdays")
+        require(len(codes) == _DAY_CODES and all(code in known for code in codes), "weekdays")
 
 
 def _check_matrix(matrix: Matrix) -> None:
     numbers, codes = matrix.numbers, matrix.codes
-    _require(numbers.ndim == codes.ndim == 2 and len(numbers) == len(codes), "rows")
+    require(numbers.ndim == codes.ndim == 2 and len(numbers) == len(codes), "rows")
     width = matrix.number_count
     kinds = [feature.is_category for feature in matrix.features]
-    _require(kinds == [False] * width + [True] * codes.shape[1], "columns")
-    _require(matrix.center.shape == matrix.spread.shape == (width,), "scales")
-    _require(np.isfinite(matrix.center + matrix.spread).all() and all(matrix.spread > 0), "scales")
-    _require(not np.isinf(numbers).any(), "rows")
+    require(kinds == [False] * width + [True] * codes.shape[1], "columns")
+    require(matrix.center.shape == matrix.spread.shape == (width,), "scales")
+    require(np.isfinite(matrix.center + matrix.spread).all() and all(matrix.spread > 0), "scales")
+    require(not np.isinf(numbers).any(), "rows")
     # Codes that a method has derived have no labels.
     limits = [len(feature.labels or ()) or np.inf for feature in matrix.features[width:]]
-    _require(codes.min(initial=0) >= UNSEEN and all(codes.max(0, initial=0) < limits), "categories")
+    require(codes.min(initial=0) >= UNSEEN and all(codes.max(0, initial=0) < limits), "categories")
 
 
 def _check_index(index: Index) -> None:
     given = index.distance
     usual = Distance.of(index.data, given.metric)
-    _require(len(index.data) > 0 and given.ending == usual.ending, "distance")
+    require(len(index.data) > 0 and given.ending == usual.ending, "distance")
     for values, alike in ((given.factor, usual.factor), (given.charge, usual.charge)):
-        _require(
+        require(
             values.shape == alike.shape and all(np.isfinite(values) & (values >= 0)), "distance"
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from farout.methods.evidence import Explanation, Remark, explain_rows
-from farout.methods.statistical.marginals import require, require_shapes
+from farout.methods.requirements import require, require_shapes
 from farout.neighbors.distance import Distance
 from farout.neighbors.graph import Graph
 from farout.neighbors.index import Index

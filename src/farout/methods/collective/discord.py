@@ -14,7 +14,7 @@ from farout.methods.cut import calibrated_cut
 from farout.methods.evidence import Explanation, Finding
 from farout.methods.parameters import Columns, learned, parameter
 from farout.methods.remembered import remembered
-from farout.methods.statistical.marginals import require
+from farout.methods.requirements import require
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix

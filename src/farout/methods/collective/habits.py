@@ -12,7 +12,7 @@ from farout.methods.collective.groups import Groups
 from farout.methods.collective.views import UNCOUNTED, Cells, Moment, View
 from farout.methods.evidence import MOST_REASONS, Evidence, Explanation, Remark, stored_value
 from farout.methods.highdim.ranges import Ranges, cells_in, check_ranges, ranges_of
-from farout.methods.statistical.marginals import require
+from farout.methods.requirements import require
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.blocks import run_tasks
 from farout.table.matrix import Matrix

@@ -13,7 +13,7 @@ import numpy as np
 
 from farout.methods.collective.tallies import chi_squares, oddest_cells
 from farout.methods.highdim.ranges import Ranges
-from farout.methods.statistical.marginals import require
+from farout.methods.requirements import require
 from farout.runtime.arrays import Floats, Ints
 from farout.table.features import Feature
 

@@ -13,7 +13,7 @@ from farout.methods.contextual.regression import Regression, user_weights
 from farout.methods.evidence import Evidence, Explanation, explain_rows
 from farout.methods.isolation.iforest import IsolationForest
 from farout.methods.parameters import learned, parameter
-from farout.methods.statistical.marginals import require_shapes
+from farout.methods.requirements import require_shapes
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix
@@ -86,7 +86,7 @@ class Auto(Method):
             self.relations.fit(data)
             surprises = self.relations.surprises(data, rows)
             self.allowances = _allowances(data, surprises, self._far(members))
-        self._fitted = ref(data)
+        self._fitted = ref(data)  # Weak, so that neither the model nor its pickle holds the table.
 
     def score(self, data: Matrix) -> Floats:
         scores = self._far(self._members(data))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farout.methods.combined.sampled import nearest_in_samples
-from farout.methods.statistical.marginals import require, require_shapes
+from farout.methods.requirements import require, require_shapes
 from farout.neighbors.distance import Distance
 from farout.neighbors.exact import AS_IT_IS
 from farout.runtime.arrays import Floats, Ints

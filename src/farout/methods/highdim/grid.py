@@ -12,7 +12,7 @@ from farout.methods.highdim.lattice import MOST_CUBES, Lattice
 from farout.methods.highdim.ranges import cells_in
 from farout.methods.parameters import learned, parameter
 from farout.methods.remembered import remembered
-from farout.methods.statistical.marginals import require
+from farout.methods.requirements import require
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix

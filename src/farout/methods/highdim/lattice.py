@@ -10,7 +10,7 @@ import numpy as np
 from farout.methods.highdim.cubes import sparsest_cubes
 from farout.methods.highdim.dependence import TASK_VISITS
 from farout.methods.highdim.ranges import Ranges, cells_in, check_ranges, ranges_of
-from farout.methods.statistical.marginals import require
+from farout.methods.requirements import require
 from farout.runtime.arrays import Floats, Ints, frozen
 from farout.runtime.blocks import run_blocks
 from farout.table.matrix import Matrix

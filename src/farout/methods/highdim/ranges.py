@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farout.methods.statistical.marginals import require
+from farout.methods.requirements import require
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.blocks import run_tasks
 from farout.table.display import BLANK, describe_value

@@ -15,7 +15,7 @@ from farout.methods.proximity.knn import KNN
 from farout.methods.proximity.lof import LOF
 from farout.methods.registry import method_class
 from farout.methods.remembered import remembered
-from farout.methods.statistical.marginals import require, require_shapes
+from farout.methods.requirements import require, require_shapes
 from farout.runtime.arrays import Floats, Ints
 from farout.table.matrix import Matrix
 from farout.table.wording import counted, some_of

@@ -15,7 +15,7 @@ from farout.methods.isolation.growing import (
     grow_trees,
 )
 from farout.methods.isolation.walking import TILE, fill_tiles, follow, sweep
-from farout.methods.statistical.marginals import require, require_shapes
+from farout.methods.requirements import require, require_shapes
 from farout.neighbors.tree import aligned
 from farout.runtime.arrays import Floats, Ints, frozen
 from farout.runtime.blocks import run_blocks

@@ -9,13 +9,8 @@ from farout.methods.evidence import Between, Explanation, Remark, Usual, explain
 from farout.methods.isolation.forest import Forest
 from farout.methods.isolation.growing import GROUPS, expected_paths
 from farout.methods.parameters import learned, parameter
-from farout.methods.statistical.marginals import (
-    Marginals,
-    by_code,
-    require,
-    require_shapes,
-    rows_at_most,
-)
+from farout.methods.requirements import require, require_shapes
+from farout.methods.statistical.marginals import Marginals, by_code, rows_at_most
 from farout.runtime.arrays import Floats, Ints, frozen
 from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix

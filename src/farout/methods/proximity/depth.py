@@ -12,7 +12,7 @@ from farout.methods.parameters import learned, parameter
 from farout.methods.proximity.halfspace import Plane, Shadows, quartiles_and_spreads
 from farout.methods.proximity.peeling import Layers, peel
 from farout.methods.remembered import remembered
-from farout.methods.statistical.marginals import require, require_shapes
+from farout.methods.requirements import require, require_shapes
 from farout.runtime.arrays import Bools, Floats, Ints
 from farout.runtime.blocks import run_blocks
 from farout.runtime.errors import FaroutError

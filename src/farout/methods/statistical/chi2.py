@@ -7,13 +7,13 @@ import numpy as np
 from farout.methods.base import LARGEST_SCORE, Method
 from farout.methods.evidence import Between, Explanation, explain_rows
 from farout.methods.parameters import learned
+from farout.methods.requirements import require_shapes
 from farout.methods.statistical.columns import (
     BLOCK_VALUES,
     left_out_note,
     numbers_only,
     with_categories,
 )
-from farout.methods.statistical.marginals import require_shapes
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.blocks import run_blocks
 from farout.runtime.errors import FaroutError

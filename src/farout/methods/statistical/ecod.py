@@ -6,10 +6,11 @@ import numpy as np
 
 from farout.methods.evidence import Between
 from farout.methods.parameters import learned
+from farout.methods.requirements import require, require_shapes
 from farout.methods.statistical.additive import Additive
 from farout.methods.statistical.columns import each_sorted
 from farout.methods.statistical.lookup import add_tails
-from farout.methods.statistical.marginals import Marginals, require, require_shapes, rows_at_most
+from farout.methods.statistical.marginals import Marginals, rows_at_most
 from farout.runtime.arrays import Floats, Ints, frozen
 from farout.table.matrix import Matrix
 

@@ -7,9 +7,10 @@ import numpy as np
 from farout.methods.base import Method
 from farout.methods.evidence import Between, Explanation, explain_rows
 from farout.methods.parameters import learned
+from farout.methods.requirements import require, require_shapes
 from farout.methods.statistical.columns import BLOCK_VALUES, with_categories
 from farout.methods.statistical.gaussian import MOST_COLUMNS, Gaussian, scatter
-from farout.methods.statistical.marginals import require, require_shapes, spread_or_sliver
+from farout.methods.statistical.marginals import spread_or_sliver
 from farout.runtime.arrays import Floats, Ints, frozen
 from farout.runtime.blocks import run_blocks
 from farout.runtime.errors import FaroutError

@@ -7,8 +7,8 @@ import numpy as np
 from farout.methods.base import Method
 from farout.methods.evidence import Between, Explanation, explain_rows
 from farout.methods.parameters import learned
+from farout.methods.requirements import require, require_shapes
 from farout.methods.statistical.columns import BLOCK_VALUES, numbers_only, with_categories
-from farout.methods.statistical.marginals import require, require_shapes
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.blocks import run_blocks
 from farout.table.matrix import Matrix

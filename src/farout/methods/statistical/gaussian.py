@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from farout.methods.statistical.marginals import require, require_shapes
+from farout.methods.requirements import require, require_shapes
 from farout.methods.statistical.strips import add_distances, add_scatter
 from farout.runtime.arrays import Floats, frozen
 from farout.runtime.errors import FaroutError

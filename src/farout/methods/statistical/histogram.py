@@ -6,10 +6,11 @@ import numpy as np
 
 from farout.methods.evidence import Between
 from farout.methods.parameters import learned, parameter
+from farout.methods.requirements import require, require_shapes
 from farout.methods.statistical.additive import Additive
 from farout.methods.statistical.columns import BLOCK_VALUES
 from farout.methods.statistical.lookup import add_bins, count_bins
-from farout.methods.statistical.marginals import Marginals, require, require_shapes
+from farout.methods.statistical.marginals import Marginals
 from farout.runtime.arrays import Floats, Ints
 from farout.runtime.blocks import run_blocks
 from farout.table.matrix import Matrix

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farout.methods.evidence import Share
+from farout.methods.requirements import require, require_shapes
 from farout.runtime.arrays import Floats, Ints
 from farout.table.matrix import Matrix
 
@@ -68,12 +69,3 @@ def rows_at_most(counts: Ints, limits: Ints) -> Ints:
 def spread_or_sliver(spread: Floats, center: Floats) -> Floats:
     """A constant column gets a sliver of a spread, so that any change in it is strange."""
     return np.where(spread > 0, spread, _CONSTANT_SPREAD * np.where(center, np.abs(center), 1.0))
-
-
-def require(holds: object) -> None:
-    if not holds:
-        raise ValueError("its learned values do not fit together")
-
-
-def require_shapes(shape: tuple[int, ...], *arrays: np.ndarray) -> None:
-    require(all(array.shape == shape for array in arrays))

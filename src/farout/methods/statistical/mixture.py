@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from farout.methods.parameters import learned, parameter
+from farout.methods.requirements import require_shapes
 from farout.methods.statistical.columns import numbers_only
 from farout.methods.statistical.elliptical import Elliptical
 from farout.methods.statistical.gaussian import Gaussian, moments, sample_of
-from farout.methods.statistical.marginals import require_shapes
 from farout.runtime.arrays import Floats
 from farout.runtime.errors import FaroutError
 from farout.table.matrix import Matrix
